@@ -1,0 +1,1 @@
+"""What every layer shares: errors, validation, row blocks, compilation and safe writes."""

@@ -1,0 +1,1 @@
+"""Summaries, plots and pages, made from plain arrays and dictionaries."""
