@@ -23,6 +23,7 @@ app = App(
     help_format="plaintext",
     default_parameter=Parameter(negative=()),
     result_action="return_value",
+    suppress_keyboard_interrupt=False,
 )
 
 
@@ -32,7 +33,7 @@ def run(arguments: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             # Every summary prints its own warnings.
             warnings.simplefilter("ignore", SufficeWarning)
-            app(arguments, exit_on_error=False, print_error=False, suppress_keyboard_interrupt=False)
+            app(arguments, exit_on_error=False, print_error=False)
     except (InputError, CycloptsError) as error:
         if isinstance(error, CycloptsError):
             error.verbose = False

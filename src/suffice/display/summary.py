@@ -92,7 +92,7 @@ def cell(value: object) -> str:
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value))
 
 
-def plain(value: object) -> Any:
+def plain(value: Any) -> Any:
     """Turn arrays, enums, dates and dataclasses into JSON's types."""
     if hasattr(value, "to_dict"):
         return value.to_dict()
@@ -106,7 +106,7 @@ def plain(value: object) -> Any:
         return [plain(item) for item in value]
     if hasattr(value, "dtype") and hasattr(value, "astype"):  # NumPy, without paying for its import
         kind = value.dtype.kind
-        listed = (value.astype(str) if kind in "mM" else value).tolist()  # type: ignore[attr-defined]
+        listed = (value.astype(str) if kind in "mM" else value).tolist()
         return listed if kind in "iub" else plain(listed)
     if isinstance(value, float):
         return value if math.isfinite(value) else None
