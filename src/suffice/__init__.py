@@ -9,9 +9,24 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from suffice.core.errors import InputError as InputError
     from suffice.core.errors import SufficeWarning as SufficeWarning
+    from suffice.knees.config import RobustKneeConfig as RobustKneeConfig
+    from suffice.knees.confirm import PreparedCurve as PreparedCurve
+    from suffice.knees.confirm import SegmentEvidence as SegmentEvidence
+    from suffice.knees.confirm import confirm_segmented_model as confirm_segmented_model
+    from suffice.knees.reasons import Reason as Reason
+    from suffice.knees.results import Knee as Knee
+    from suffice.knees.results import KneeResult as KneeResult
+    from suffice.knees.results import KneesResult as KneesResult
+    from suffice.knees.single import robust_elbow as robust_elbow
+    from suffice.knees.single import robust_knee as robust_knee
 
 _PUBLIC = {
     "core.errors": ["InputError", "SufficeWarning"],
+    "knees.config": ["RobustKneeConfig"],
+    "knees.confirm": ["PreparedCurve", "SegmentEvidence", "confirm_segmented_model"],
+    "knees.reasons": ["Reason"],
+    "knees.results": ["Knee", "KneeResult", "KneesResult"],
+    "knees.single": ["robust_elbow", "robust_knee"],
 }
 _HOME = {name: module for module, names in _PUBLIC.items() for name in names}
 

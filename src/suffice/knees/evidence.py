@@ -1,0 +1,138 @@
+"""Marginal likelihoods of "these columns, plus one shape", for every shape and noise model at once.
+
+Coefficients have flat priors over about the curve's range, and the noise level has a log-uniform one, so
+both integrate out in closed form. Nothing is refitted: a few matrix products give every pair.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from suffice.knees.config import Floats, Indices
+from suffice.knees.noise import Noise
+from suffice.knees.pooling import Groups
+from suffice.knees.shapes import Strand
+
+COEFFICIENT_DENSITY = 0.5
+NOISE_E_FOLDS = 8.0
+MOST_REFINEMENTS = 5
+
+
+def log_sum(values: Floats) -> float:
+    top = values.max()
+    return float(top + np.log(np.exp(np.maximum(values - top, -100)).sum()))
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """Shapes that were weighed. The last four arrays are [shapes, noise models]."""
+
+    strand: Indices  # into the list that was weighed
+    parameter: Floats
+    place: Floats
+    cell: Floats  # the stretch of places that the shape stands for
+    values: Floats  # [shapes, groups]
+    log_posterior: Floats  # not normalised
+    height: Floats  # the shape's coefficient
+    rise: Floats  # the coefficient of x
+    variance: Floats  # the noise level
+
+
+class Regression:
+    """A curve regressed on a constant, x and any further columns, under each noise model."""
+
+    def __init__(self, groups: Groups, noise: Noise, further: Floats | None = None) -> None:
+        self.groups, self.noise = groups, noise
+        self.columns = np.array([np.ones(groups.x.size), groups.x, *(() if further is None else further)])
+        columns, y = self.columns @ noise.basis, groups.y @ noise.basis
+        weighted = noise.weights[:, None] * columns
+        gram = weighted @ columns.T
+        # The ridge keeps two shapes that nearly coincide from making the factorisation fail.
+        factor = np.linalg.cholesky(gram * (1 + 1e-12 * np.eye(len(columns))))
+        self._unmix = np.linalg.inv(factor)
+        self._orthonormal = self._unmix @ weighted
+        self._coefficients = ((self._orthonormal @ y)[:, None] @ self._unmix)[:, 0]
+        residual = y - self._coefficients @ columns
+        self._pull = residual * noise.weights
+        self._squares = (residual * self._pull).sum(1)
+        self._freedom = y.size - len(columns)
+        self._constant = noise.log_prior - np.log(factor.diagonal(0, 1, 2)).sum(1)
+        self._constant += len(columns) * math.log(COEFFICIENT_DENSITY)
+        self.log_evidence = self._constant + self._integrated(self._squares + noise.floor, self._freedom)
+
+    def residual(self, values: Floats, model: int) -> Floats:
+        """Return what the columns leave of `values`, under one noise model."""
+        coefficients = self._orthonormal[model] @ (values @ self.noise.basis) @ self._unmix[model]
+        return np.asarray(values - coefficients @ self.columns)
+
+    def _integrated(self, squares: Floats, freedom: int) -> Floats:
+        """Integrate out the noise level. Repeats measure it, unless the groups differ by more than they do."""
+        evidence = _over_noise_level(squares, freedom)
+        if repeats := self.groups.repeat_freedom:
+            scatter = self.groups.repeat_squares + repeats * self.noise.least_sd**2
+            pooled = _over_noise_level(squares[..., 0] + scatter, freedom + repeats)
+            pooled -= _over_noise_level(np.array(scatter), repeats)
+            evidence[..., 0] = np.logaddexp(pooled, evidence[..., 0] - 2)
+        return evidence
+
+    def _weigh(self, strands: list[Strand], numbers: list[int]) -> Candidates:
+        drawn = [strand.formula(self.groups.x, strand.grid) for strand in strands]
+        values = np.concatenate([values for values, _ in drawn])
+        shapes = values @ self.noise.basis
+        models, size, _ = self._orthonormal.shape
+        shared = (self._orthonormal.reshape(models * size, -1) @ shapes.T).reshape(models, size, -1)
+        whole = self.noise.weights @ np.square(shapes).T
+        length = np.maximum(whole - np.square(shared).sum(1), 1e-10 * whole + 1e-300).T
+        pull = shapes @ self._pull.T
+        height = pull / length
+        squares = np.maximum(self._squares - pull * height, 0) + self.noise.floor
+        variance = squares / (self._freedom - 1)
+        prior = np.concatenate([strand.prior for strand in strands])
+        # The variance term stops a coefficient from being less well known than its prior.
+        occam = prior[:, None] * COEFFICIENT_DENSITY / np.sqrt(length + 2 * variance)
+        log_posterior = self._constant + np.log(occam) + self._integrated(squares, self._freedom - 1)
+        rise = self._coefficients[:, 1] - height * (self._unmix[:, None, :, 1] @ shared)[:, 0].T
+        return Candidates(
+            np.repeat(numbers, [strand.grid.size for strand in strands]),
+            np.concatenate([strand.grid for strand in strands]),
+            np.concatenate([place for _, place in drawn]),
+            np.concatenate([strand.stretch(place) for strand, (_, place) in zip(strands, drawn, strict=True)]),
+            values,
+            log_posterior,
+            height,
+            rise,
+            variance,
+        )
+
+    def weigh(self, strands: list[Strand]) -> Candidates:
+        """Weigh every shape, on a finer grid wherever one grid point holds most of a contender's weight."""
+        parts = [self._weigh(strands, list(range(len(strands))))]
+        score = parts[0].log_posterior.max(1)
+        ends = np.cumsum([strand.grid.size for strand in strands]).tolist()
+        rows = [slice(end - strand.grid.size, end) for end, strand in zip(ends, strands, strict=True)]
+        best = np.maximum.reduceat(score, [row.start for row in rows])
+        # The sharp corners are always tried: between two samples, a coarse grid fits them worst.
+        contenders = dict.fromkeys([0, *np.argsort(-best)[:2].tolist()])
+        top = best.max()
+        for number in contenders:
+            strand, scores, table = strands[number], score[rows[number]], parts[0].log_posterior[rows[number]]
+            for _ in range(MOST_REFINEMENTS):
+                at = int(scores.argmax())
+                drop = 2 * scores[at] - scores[max(at - 1, 0)] - scores[min(at + 1, scores.size - 1)]
+                if drop < 2 or strand.cell[at] == 0 or scores[at] + 2 * drop + 5 < top:
+                    break
+                strand, cells = strand.refined(at)
+                table[cells] = -np.inf
+                parts.append(self._weigh([strand], [number]))
+                table = parts[-1].log_posterior
+                scores = table.max(1)
+                top = max(top, scores.max())
+        if len(parts) == 1:
+            return parts[0]
+        return Candidates(*(np.concatenate(arrays) for arrays in zip(*(vars(p).values() for p in parts), strict=True)))
+
+
+def _over_noise_level(squares: Floats, freedom: int) -> Floats:
+    constant = math.lgamma(freedom / 2) - math.log(2 * NOISE_E_FOLDS)
+    return constant - freedom / 2 * np.log(np.pi * squares)

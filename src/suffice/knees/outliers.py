@@ -1,0 +1,129 @@
+"""Find isolated wild points without assuming a shape, so that a sharp corner is never mistaken for one."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from suffice.knees.config import Floats, Indices, Mask
+from suffice.knees.inputs import run_starts
+from suffice.knees.noise import median, rounding_error, roughness
+
+FEWEST_POINTS = 8
+WILD = 4.0  # standard deviations
+NEIGHBOURS = np.arange(-7, 8)
+MAD_TO_SD = 1.4826
+# A point that is off by less than this share of the range cannot move a knee.
+HARMLESS = 0.02
+# An end that leaps by this share of the others' range, along their trend, may be the whole steep arm.
+LEAP = 0.4
+
+
+@dataclass(frozen=True)
+class Screening:
+    """`wild` marks outliers. `leap` marks those of them, at an end, that could be a one-point steep arm."""
+
+    wild: Mask
+    leap: Mask
+
+
+def screen(x: Floats, y: Floats) -> Screening:
+    """Screen points that are sorted by x, and by y among repeats."""
+    starts = run_starts(x)
+    counts = np.diff(starts, append=x.size)
+    wild, leap = np.zeros((2, starts.size), bool)
+    centres = (y[starts + counts // 2] + y[starts + (counts - 1) // 2]) / 2
+    floor = rounding_error(y)
+    if starts.size >= FEWEST_POINTS:
+        places = x[starts]
+        rough = np.abs(roughness(places, centres))
+        sd = max(MAD_TO_SD * median(rough), floor)
+        wild = _spikes(places, centres, rough, sd)
+        kept = np.flatnonzero(~wild)
+        if kept.size >= FEWEST_POINTS:
+            for order, end in ((kept, slice(None)), (kept[::-1], slice(None, None, -1))):
+                local = max(sd, MAD_TO_SD * median(rough[end][2:13]))
+                wild[order[0]], leap[order[0]] = _lone_end(places[order], centres[order], local)
+        # Repeats that agree with each other vouch for their value.
+        wild &= counts < 3
+    if starts.size == x.size:
+        return Screening(wild, leap & wild)
+    strays = _stray_repeats(np.abs(y - centres.repeat(counts)), starts, counts, floor)
+    return Screening(wild.repeat(counts) | strays, (leap & wild).repeat(counts))
+
+
+def _local_sd(sizes: Floats, at: Indices) -> Floats:
+    centres = np.clip(at, NEIGHBOURS[-1], max(sizes.size - 1 - NEIGHBOURS[-1], 0))
+    windows = np.sort(sizes[(centres[:, None] + NEIGHBOURS) % sizes.size])
+    return MAD_TO_SD * windows[:, NEIGHBOURS[-1]]
+
+
+def _spikes(x: Floats, y: Floats, rough: Floats, sd: float) -> Mask:
+    """Mark points far outside all that their neighbours predict.
+
+    A bend, a corner or a step stays between the line across a point and the lines that arrive from either
+    side. Looking at second neighbours too catches two outliers in a row.
+    """
+    wild = np.zeros(x.size, bool)
+    for step in (1, 2):
+        run, rise = x[step:] - x[:-step], y[step:] - y[:-step]
+        turns = np.flatnonzero((rise[step:] * rise[:-step] < 0) & (np.abs(rise[step:] - rise[:-step]) > WILD * sd))
+        if not turns.size:
+            continue
+        before, after = turns, turns + step
+        across = (rise[before] * run[after] - rise[after] * run[before]) / (run[before] + run[after])
+        sign, excess = np.sign(across), np.abs(across)
+        for near, far, side in ((before, before - step, 1), (after, after + step, -1)):
+            exists = (far >= 0) & (far < run.size)
+            far = np.where(exists, far, near)
+            # The lever is capped, because two close points say little about a distant one.
+            miss = side * (rise[near] - rise[far] * np.minimum(run[near] / run[far], 3))
+            excess = np.where(exists, np.minimum(excess, sign * miss), excess)
+        suspect = excess > WILD * sd
+        if suspect.any():
+            limit = np.maximum(WILD * _local_sd(rough, turns[suspect] + step - 1), HARMLESS * _spread(y))
+            wild[after[suspect][excess[suspect] > limit]] = True
+    return wild
+
+
+def _spread(y: Floats) -> float:
+    """Return the range without the two extremes, either of which may be the outlier."""
+    ordered = np.sort(y)
+    return float(ordered[-2] - ordered[1])
+
+
+def _lone_end(x: Floats, y: Floats, sd: float) -> tuple[bool, bool]:
+    """Say whether the first point leaves the curve on its own, and whether that is a leap along the trend."""
+    xs, ys = x[:6].tolist(), y[:6].tolist()
+
+    def miss(at: int, far: int) -> float:
+        """How far point `at` is from the line through the next point and `far`, less that line's noise."""
+        lever = (xs[at] - xs[at + 1]) / (xs[at + 1] - xs[far])
+        off = ys[at] - ys[at + 1] - lever * (ys[at + 1] - ys[far])
+        return float(off / (1 + lever + lever**2) ** 0.5)
+
+    jump = min(miss(0, 2), miss(0, 4), key=abs)
+    if abs(jump) <= WILD * 2**0.5 * sd:
+        return False, False
+    spread = float(np.ptp(y[1:]))
+    sign = np.sign(jump)
+    along_trend = sign * (y[1] - y[-1]) > -WILD * sd and sign * (ys[0] - ys[1]) > 0
+    # The second point of a real bend leaves the line too, in the same direction.
+    supported = sign * max(miss(1, 3), miss(1, 5), key=lambda off: sign * off) > max(WILD * sd, abs(jump) / 20)
+    if abs(jump) <= HARMLESS * spread or (along_trend and supported):
+        return False, False
+    return True, bool(along_trend and abs(ys[0] - ys[1]) > LEAP * spread)
+
+
+def _stray_repeats(distance: Floats, starts: Indices, counts: Indices, floor: float) -> Mask:
+    """Mark readings far from the median of three or more at the same x."""
+    enough = counts >= 3
+    if not enough.any():
+        return np.zeros(distance.size, bool)
+    # Mean distances, of which the local median is taken: one outlier spoils only its own group's.
+    typical = (np.add.reduceat(distance, starts) / np.maximum(counts - 1, 1))[enough]
+    limit = np.full(counts.size, np.inf)
+    local = np.maximum(_local_sd(typical, np.arange(typical.size)), MAD_TO_SD * median(typical))
+    limit[enough] = WILD * np.maximum(local, floor)
+    # A group that is wide all through is noisy, not wild.
+    strays: Mask = distance > limit.repeat(counts)
+    return strays & (np.add.reduceat(strays.astype(int), starts) * 3 <= counts).repeat(counts)

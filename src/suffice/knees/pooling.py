@@ -1,0 +1,57 @@
+"""Average a curve into a bounded number of groups, so that the cost of weighing it does not grow."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from suffice.knees.config import Floats, Indices
+from suffice.knees.inputs import run_starts
+
+MOST_GROUPS = 160
+
+
+@dataclass(frozen=True)
+class Groups:
+    """Means of neighbouring points. `rank` is a group's middle, counted in distinct x values."""
+
+    x: Floats
+    y: Floats
+    count: Floats
+    rank: Floats
+    samples: Floats  # every point's x
+    starts: Indices  # where each group begins in `samples`
+    is_merged: bool  # whether some group spans several x values
+    repeat_squares: float  # the sum of squares among points with the same x
+    repeat_freedom: int
+
+
+def pool(x: Floats, y: Floats) -> Groups:
+    starts = run_starts(x)
+    distinct = starts.size
+    squares = 0.0
+    if distinct < x.size:
+        count = np.diff(starts, append=x.size)
+        squares = float(np.square(y - (np.add.reduceat(y, starts) / count).repeat(count)).sum())
+    edges = np.arange(distinct + 1) if distinct <= MOST_GROUPS else _graded_edges(distinct)
+    starts = starts[edges[:-1]]
+    sizes = np.diff(starts, append=x.size).astype(float)
+    return Groups(
+        x=np.add.reduceat(x, starts) / sizes,
+        y=np.add.reduceat(y, starts) / sizes,
+        count=sizes,
+        rank=(edges[1:] + edges[:-1]) / 2,
+        samples=x,
+        starts=starts,
+        is_merged=distinct > MOST_GROUPS,
+        repeat_squares=squares,
+        repeat_freedom=x.size - distinct,
+    )
+
+
+def _graded_edges(n: int) -> Indices:
+    """Cut `n` values into groups that shrink to single points at both ends, where steep arms are short."""
+    ranks = np.geomspace(1, n / 2 + 1, 400) - 1
+    cost = 0.4 * np.log1p(ranks) / np.log1p(n / 2) + 0.6 * ranks / (n / 2)
+    half = np.interp(np.linspace(0, 1, MOST_GROUPS // 2, endpoint=False), cost, ranks).astype(np.intp)
+    middle = [n // 2, n - n // 2] if n % 2 == 0 else []
+    return np.unique(np.concatenate([[1, n - 1], half, middle, n - half]).astype(np.intp))

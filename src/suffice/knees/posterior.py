@@ -1,0 +1,213 @@
+"""Weigh every account of a curve, and add up the probability of each verdict. All on the unit square."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from suffice.knees import freeform
+from suffice.knees.config import Floats, Indices, RobustKneeConfig
+from suffice.knees.evidence import Candidates, Regression, log_sum
+from suffice.knees.noise import noise_models
+from suffice.knees.pooling import Groups, pool
+from suffice.knees.reasons import Reason
+from suffice.knees.shapes import Form, dictionary
+
+LINE_PRIOR = 0.3
+NEGLIGIBLE = 12.0  # candidates this far below the best, in log probability, are left out
+# However exact the data, points within this share of the greatest height are as good a knee.
+FLAT_TOP = 0.005
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A verdict. Without a knee, `place` is that of the feature that `reason` names, or of the best candidate."""
+
+    reason: Reason | None
+    probability: float  # that there is one knee
+    place: float
+    interval: tuple[float, float]
+    is_corner: bool
+    concave: bool
+    contrast: float
+    fit_x: Floats
+    fit_y: Floats
+
+
+@dataclass(frozen=True)
+class _Account:
+    """One verdict's share of the probability, with the places that it gives and their weights."""
+
+    reason: Reason | None
+    concave: bool
+    is_corner: bool
+    contrast: float
+    fit: Floats
+    places: Floats
+    cells: Floats
+    weights: Floats
+    samples: Floats  # for each place, the sample that is farthest from the chord
+
+
+def find_knee(x: Floats, y: Floats, config: RobustKneeConfig, cliff_is_knee: bool) -> Finding:
+    groups = pool(x, y)
+    noise = noise_models(groups, y)
+    regression = Regression(groups, noise)
+    strands = dictionary(groups)
+    found = regression.weigh(strands)
+    smooth, erratic = freeform.log_evidence(groups, noise.least_sd)
+    line = float(np.logaddexp(log_sum(regression.log_evidence) + math.log(LINE_PRIOR), erratic))
+
+    best = found.log_posterior.max()
+    shape, model = np.nonzero(found.log_posterior > best - NEGLIGIBLE)
+    scores = found.log_posterior[shape, model]
+    total = log_sum(np.append(scores, [line, smooth]))
+    weight = np.exp(np.maximum(scores - total, -300))
+    form = np.array([strand.form for strand in strands])[found.strand[shape]]
+
+    # Steps, bumps, and any formula whose residuals wander, are read from the outline of the fitted curve.
+    free = noise.wanders[model] | (form > Form.BEND)
+    free_weight = math.exp(smooth - total)
+    trace, blur = groups.y, 0.0
+    if free.any() and log_sum(scores[free]) > smooth:
+        lead = np.flatnonzero(free)[scores[free].argmax()]
+        trace, blur = fitted(regression, found, shape[lead], model[lead])
+    accounts = []
+    if free_weight + weight[free].sum() > 1e-3:
+        outline = freeform.read_outline(groups.x, trace, config, cliff_is_knee)
+        if outline.reason in (None, Reason.WEAK_SLOPE_CHANGE):
+            # A corner keeps its own place if the outline agrees that it stands out.
+            height = np.interp(found.place[shape], groups.x, outline.heights)
+            slack = 0.05 * outline.heights.max() + 2 * blur
+            agrees = (height >= outline.heights.max() - slack) & ((found.height[shape, model] > 0) == outline.concave)
+            free &= ~((form == Form.CORNER) & agrees)
+        accounts.append(_outline_account(groups, y, trace, blur, outline, free_weight + weight[free].sum()))
+    accounts += _formula_accounts(
+        regression, found, shape[~free], model[~free], form[~free] == Form.CORNER, weight[~free], config
+    )
+    return _verdict(groups, accounts, math.exp(line - total), config)
+
+
+def fitted(regression: Regression, found: Candidates, shape: int, model: int) -> tuple[Floats, float]:
+    """Return one candidate's curve, with any wandering part of its residuals, and that curve's roughness."""
+    noise, y = regression.noise, regression.groups.y
+    rest = y - found.height[shape, model] * found.values[shape]
+    residual = regression.residual(rest, model)
+    share = noise.slow_share[model]
+    # What a Wiener filter leaves uncertain, averaged over the modes and the groups.
+    blur = math.sqrt(found.variance[shape, model] * share.mean() * np.square(noise.inverse).sum(0).mean())
+    return y - residual + (share * (residual @ noise.basis)) @ noise.inverse, blur
+
+
+def _formula_accounts(
+    regression: Regression,
+    found: Candidates,
+    shape: Indices,
+    model: Indices,
+    is_corner: np.ndarray,
+    weight: Floats,
+    config: RobustKneeConfig,
+) -> list[_Account]:
+    x = regression.groups.x
+    place, height, rise = found.place[shape], found.height[shape, model], found.rise[shape, model]
+    contrast = freeform.slope_contrast(place, height, rise)
+    least = np.where(is_corner, config.min_slope_contrast, config.min_bend_contrast)
+    gentle = (contrast < least) | (np.abs(height) < freeform.LEAST_HEIGHT * np.abs(rise))
+    verdict = np.where(gentle, 0, np.where(freeform.turns_back(place, height, rise), 1, 2))
+    labels = 2 * verdict + (height > 0)
+    accounts = []
+    for label in np.flatnonzero(np.bincount(labels, weight) > 1e-3 * weight.sum()).tolist():
+        members = np.flatnonzero(labels == label)
+        weights = weight[members]
+        corner = bool(2 * weights @ is_corner[members] > weights.sum())
+        lead = members[(weights * (is_corner[members] == corner)).argmax()]
+        after = np.clip(x.searchsorted(place[members]), 1, x.size - 1)
+        rows = shape[members]
+        farthest = x[after - (found.values[rows, after - 1] > found.values[rows, after])]
+        accounts.append(
+            _Account(
+                (Reason.WEAK_SLOPE_CHANGE, Reason.PEAK, None)[label // 2],
+                bool(label % 2),
+                corner,
+                float(weights @ contrast[members] / weights.sum()),
+                fitted(regression, found, shape[lead], model[lead])[0],
+                place[members],
+                found.cell[rows],
+                weights,
+                place[members] if regression.groups.is_merged else farthest,
+            )
+        )
+    return accounts
+
+
+def _outline_account(
+    groups: Groups, y: Floats, trace: Floats, blur: float, outline: freeform.Outline, weight: float
+) -> _Account:
+    x, at = groups.x, np.array([outline.at])
+    shares = np.ones(1)
+    if outline.reason is None and not outline.is_corner:
+        top = outline.heights[outline.at]
+        shares = outline.heights - top + FLAT_TOP * top + 2 * blur
+        at = 1 + np.flatnonzero(shares[1:-1] > 0)
+        shares = shares[at] / shares[at].sum()
+    places = x[at]
+    cells = np.minimum(x[at + 1] - x[at], x[at] - x[at - 1])
+    if outline.reason is Reason.LEVEL_SHIFT or (groups.is_merged and outline.is_corner):
+        places = np.array([_within_groups(groups, y, trace, outline)])
+    return _Account(
+        outline.reason, outline.concave, outline.is_corner, outline.contrast, trace, places, cells, weight * shares, places
+    )
+
+
+def _within_groups(groups: Groups, y: Floats, trace: Floats, outline: freeform.Outline) -> float:
+    """Place a corner, or the first sample after a jump, among the samples of the groups around it."""
+    first, last = outline.at - 1, min(outline.at + 1 + (outline.reason is Reason.LEVEL_SHIFT), groups.x.size - 1)
+    if not groups.is_merged:
+        return float(groups.x[outline.at + 1])
+    rows = slice(*groups.samples.searchsorted(groups.x[[first, last]]))
+    x, y = groups.samples[rows], y[rows]
+    rise = trace[last] - trace[first]
+    if outline.reason is Reason.LEVEL_SHIFT:
+        return float(x[min(int((np.sign(rise) * (y - trace[first] - rise / 2)).cumsum().argmin()) + 1, x.size - 1)])
+    heights = y - x * rise / (groups.x[last] - groups.x[first])
+    return float(x[heights.argmax() if outline.concave else heights.argmin()])
+
+
+def quantiles(places: Floats, cells: Floats, weights: Floats, levels: tuple[float, ...]) -> Floats:
+    """Return quantiles of a mixture of even distributions, each `cells` wide around its place."""
+    cells = np.maximum(cells, 1e-9)
+    edges = np.concatenate([places - cells / 2, places + cells / 2])
+    order = edges.argsort()
+    edges, density = edges[order], np.concatenate([weights / cells, -weights / cells])[order].cumsum()
+    mass = np.append(0, (np.maximum(density[:-1], 0) * np.diff(edges)).cumsum())
+    return np.interp(np.array(levels) * mass[-1], mass, edges)
+
+
+def _verdict(groups: Groups, accounts: list[_Account], line: float, config: RobustKneeConfig) -> Finding:
+    def share(members: list[_Account]) -> float:
+        return float(sum(account.weights.sum() for account in members))
+
+    verdicts: dict[tuple[Reason | None, bool], list[_Account]] = {}
+    for account in accounts:
+        sided = account.reason in (None, Reason.PEAK)
+        verdicts.setdefault((account.reason, sided and account.concave), []).append(account)
+    probability = min(max(share(verdicts.get((None, side), [])) for side in (False, True)), 1.0)
+    (reason, _), members = max(verdicts.items(), key=lambda item: share(item[1]))
+    doubt = line + share(verdicts.get((Reason.WEAK_SLOPE_CHANGE, False), []))
+    if reason is Reason.WEAK_SLOPE_CHANGE:
+        reason = reason if share(members) > line else Reason.WITHIN_NOISE
+    elif 1 - doubt < config.min_probability or (reason is None and probability < 0.5):
+        reason = Reason.WITHIN_NOISE
+
+    lead = max(members, key=lambda account: account.weights.sum())
+    places, cells, weights, samples = (
+        np.concatenate([getattr(account, name) for account in members])
+        for name in ("places", "cells", "weights", "samples")
+    )
+    low, place, high = quantiles(places, cells, weights, (0.05, 0.5, 0.95))
+    # The data say nothing of the curve between samples, so the interval also holds the likely farthest ones.
+    first, last = quantiles(samples, 0 * cells, weights, (0.05, 0.95))
+    interval = float(max(min(low, first), 0)), float(min(max(high, last), 1))
+    return Finding(
+        reason, probability, float(place), interval, lead.is_corner, lead.concave, lead.contrast, groups.x, lead.fit
+    )
