@@ -1,0 +1,258 @@
+"""What the columns of one file hold, and their cells as numbers, dates or text."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from enum import Enum
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from suffice.core.errors import InputError
+from suffice.tables.dates import date_pattern, is_date, is_day_first, parse_date
+from suffice.tables.numbers import (
+    ANY_NUMBER,
+    Spelling,
+    evident_spelling,
+    is_missing,
+    is_number,
+    parse_numbers,
+)
+from suffice.tables.options import ReadOptions
+from suffice.tables.source import Chunk, Source, check_width
+
+SAMPLE_CELLS = 1000
+_FLAGS = {"true": 1.0, "false": 0.0}
+_SAVED_INDEX = re.compile(r"unnamed: \d+|__index_level_\d+__|__null_dask_index__|level_\d+|\.\.\.1").fullmatch
+_IDENTIFIER = re.compile(
+    r"index|idx|id|uid|entry|rdfentry_|rownames?|dsid|luminosityblock|lumi_?block|(?:mc_?)?channel_?number"
+    r"|(?:row|event|evt|run|entry|lumi)[ _.]?(?:id|idx|index|no|nr|num|number)?|.*[ _.]id|(?-i:.*[a-z]I[dD])",
+    re.IGNORECASE,
+).fullmatch
+
+
+class Kind(Enum):
+    NUMBER = "numbers"
+    FLAG = "true and false"
+    DATE = "dates"
+    TEXT = "text"
+    NESTED = "a list or record in each row (it is jagged or nested)"
+    EMPTY = "nothing"
+
+
+class FileColumns:
+    """One file's columns by name. Columns stored as text are judged by their first filled cells."""
+
+    def __init__(self, source: Source, options: ReadOptions) -> None:
+        check_width(source.file.name, len(source.header))
+        self.source, self._options = source, options
+        self.names = _distinct_names(source.header)
+        self._samples: dict[int, pl.Series] = {}
+        self._kinds: dict[int, Kind] = {}
+        self._spellings: dict[int, Spelling] = {}
+
+    def kinds(self, positions: Sequence[int]) -> list[Kind]:
+        self._take_samples([j for j in positions if _is_text(self.source.dtypes[j])])
+        self._kinds |= {j: self._judge(j) for j in positions if j not in self._kinds}
+        return [self._kinds[j] for j in positions]
+
+    def is_index(self, position: int) -> bool:
+        name = self.source.header[position].strip()
+        is_unnamed = position == 0 and not name and any(self.source.header)
+        if is_unnamed or _SAVED_INDEX(name.lower()):
+            return True
+        if not _IDENTIFIER(name):
+            return False
+        # A column of fractions is a measurement, whatever it is called.
+        self._take_samples([position])
+        values = parse_numbers(self._samples[position], self.spelling(position))
+        return bool((values == values.round()).all())
+
+    def spelling(self, position: int) -> Spelling:
+        if position not in self._spellings:
+            self._spellings[position] = self._find_spelling(position)
+        return self._spellings[position]
+
+    def numbers(
+        self, position: int, cells: pl.Series, chunk: Chunk, may_be_missing: bool
+    ) -> NDArray[np.float64]:
+        """One chunk of one column. Missing and non-finite cells become NaN where that is allowed."""
+        [kind] = self.kinds([position])
+        place = self._placer(position, chunk.places)
+        if kind in (Kind.DATE, Kind.NESTED):
+            raise self.unusable(position, "one number in each row")
+        if _is_text(cells.dtype):
+            cells = cells.cast(pl.String)
+            if kind is Kind.FLAG:
+                parsed = cells.str.strip_chars().str.to_lowercase().replace_strict(_FLAGS, default=None)
+            else:
+                parsed = parse_numbers(cells, self.spelling(position))
+            if parsed.has_nulls() and len(bad := (parsed.is_null() & ~is_missing(cells)).arg_true()):
+                raise InputError(f"{place(bad[0])}: {self._why_not_a_number(cells[bad[0]], bad[0], chunk)}")
+        elif isinstance(cells.dtype, pl.Duration):
+            parsed = cells.dt.total_seconds(fractional=True)
+        else:
+            parsed = cells
+        values = parsed.cast(pl.Float64).to_numpy()
+        if (finite := np.isfinite(values)).all():
+            return values
+        if may_be_missing:
+            return np.where(finite, values, np.nan)
+        row = int(finite.argmin())
+        found = (
+            "the cell is empty"
+            if not str(cells[row] or "").strip()
+            else f"{_quoted(cells[row])} is not a finite number"
+        )
+        raise InputError(f"{place(row)}: {found}. Give it a value, or remove the row.")
+
+    def dates(self, position: int, chunks: Sequence[tuple[pl.Series, Chunk]]) -> NDArray[np.datetime64]:
+        """A whole column, because any one of its cells may show whether the day comes first."""
+        cells = pl.concat([cells for cells, _ in chunks])
+        if not _is_text(cells.dtype):
+            return cells.to_numpy().astype("datetime64[us]")
+        place = self._placer(position, pl.concat([pl.Series(chunk.places) for _, chunk in chunks]))
+        cells = cells.cast(pl.String).str.strip_chars()
+        texts = cells.set(is_missing(cells), None).to_list()
+        day_first = is_day_first(texts, self._options.date_format, place)
+        pattern = date_pattern(self._options.date_format)
+        moments = {text: parse_date(text, pattern, day_first) for text in dict.fromkeys(texts) if text}
+        for text, moment in moments.items():
+            if moment is None:
+                raise InputError(
+                    f"{place(texts.index(text))}: {_quoted(text)} is not a date like the rest of its column. "
+                    "Correct it, or give --date-format."
+                )
+        return pl.Series(list(map(moments.get, texts)), dtype=pl.Datetime("us")).to_numpy()
+
+    def texts(self, position: int, cells: pl.Series) -> NDArray[np.str_]:
+        if cells.dtype.is_nested():
+            raise self.unusable(position, "one value in each row")
+        return _as_text(cells).fill_null("").to_numpy().astype(np.str_)
+
+    def unusable(self, position: int, needed: str) -> InputError:
+        return InputError(
+            f"{self.source.file.name}, column {self.names[position]!r} holds {self.kinds([position])[0].value}, "
+            f"not {needed}. Choose another column, or save the values that you need as flat columns of numbers."
+        )
+
+    def _placer(self, position: int, places: Sequence[int] | pl.Series) -> Callable[[int], str]:
+        return lambda row: f"{self.source.place(places[row])}, column {self.names[position]!r}"
+
+    def _why_not_a_number(self, cell: str, row: int, chunk: Chunk) -> str:
+        if is_number(cell.strip()):
+            return (
+                f"the point or comma in {_quoted(cell)} could mark decimals or thousands. "
+                "Give --decimal point or --decimal comma, and use that mark in every row."
+            )
+        reason = f"{_quoted(cell)} is not a number. Correct it, or remove the row."
+        if self.source.is_untyped and row < 10 and chunk.places[row] < 100 and self._options.header is None:
+            reason += f" If the row holds the column names, give --header {chunk.places[row]}."
+        return reason
+
+    def _take_samples(self, positions: Sequence[int]) -> None:
+        """Read on until each column has shown something, however late its first value comes."""
+        if not (waiting := [j for j in positions if j not in self._samples]):
+            return
+        samples = {j: pl.Series(dtype=pl.String) for j in waiting}
+        for chunk in self.source.chunks(waiting):
+            for j, cells in zip(waiting, chunk.columns, strict=True):
+                for filled in _filled_pieces(cells):
+                    if len(samples[j]) >= SAMPLE_CELLS:
+                        break
+                    samples[j] = pl.concat([samples[j], filled])
+            if all(map(len, samples.values())):
+                break
+        self._samples |= samples
+
+    def _judge(self, position: int) -> Kind:
+        dtype = self.source.dtypes[position]
+        if not _is_text(dtype):
+            return _stored_kind(dtype)
+        sample = self._samples[position]
+        if sample.is_empty():
+            return Kind.EMPTY
+        pattern, first = date_pattern(self._options.date_format), sample.head(50).to_list()
+        if 2 * sum(bool(parse_date(c, pattern) if pattern else is_date(c)) for c in first) >= len(first):
+            return Kind.DATE
+        # Distinct cells are counted too, so that a much-repeated word such as "failed" cannot hide a column.
+        if any(2 * cells.str.contains(ANY_NUMBER).sum() >= len(cells) for cells in (sample, sample.unique())):
+            return Kind.NUMBER
+        return Kind.FLAG if sample.str.to_lowercase().is_in(list(_FLAGS)).all() else Kind.TEXT
+
+    def _find_spelling(self, position: int) -> Spelling:
+        if self._options.decimal is not None and self.source.separator is not None:
+            return Spelling.POINT if self._options.decimal == "." else Spelling.COMMA
+        self._take_samples([position])
+        sample = self._samples[position]
+        if shown := evident_spelling(sample):
+            return shown
+        if self.source.separator is None:
+            return {".": Spelling.POINT, ",": Spelling.COMMA}.get(
+                self._options.decimal or "", Spelling.NO_COMMA
+            )
+        if self._shown_spelling:
+            return self._shown_spelling
+        # Semicolons are the habit of places where 1.234 is a thousand and more.
+        is_doubtful = self.source.separator == ";" and sample.str.contains(".", literal=True).any()
+        return Spelling.NO_MARK if is_doubtful else Spelling.NO_COMMA
+
+    @cached_property
+    def _shown_spelling(self) -> Spelling | None:
+        """The spelling on which all columns of numbers that show one agree."""
+        kinds = self.kinds(range(len(self.names)))
+        shown = {
+            evident_spelling(self._samples[j]) for j, kind in enumerate(kinds) if kind is Kind.NUMBER
+        } - {None}
+        return shown.pop() if len(shown) == 1 else None
+
+
+def _distinct_names(header: Sequence[str]) -> list[str]:
+    """Number the unnamed columns, and all that share a name, so that none is picked by accident."""
+    counts = Counter(header)
+    names = []
+    for number, name in enumerate(header, 1):
+        if not name or counts[name] > 1:
+            name = f"{name or 'column'}_{number}"
+            while name in counts:
+                name += "_"
+        names.append(name)
+    return names
+
+
+def _is_text(dtype: pl.DataType) -> bool:
+    return isinstance(dtype, pl.String | pl.Categorical | pl.Enum | pl.Binary)
+
+
+def _stored_kind(dtype: pl.DataType) -> Kind:
+    if dtype.is_numeric() or isinstance(dtype, pl.Duration):
+        return Kind.NUMBER
+    if isinstance(dtype, pl.Date | pl.Datetime):
+        return Kind.DATE
+    return {pl.Boolean: Kind.FLAG, pl.Null: Kind.EMPTY, pl.Time: Kind.TEXT}.get(
+        dtype.base_type(), Kind.NESTED
+    )
+
+
+def _as_text(cells: pl.Series) -> pl.Series:
+    if cells.dtype == pl.Binary:
+        cells = pl.Series(
+            [cell and cell.decode(errors="backslashreplace") for cell in cells], dtype=pl.String
+        )
+    elif isinstance(cells.dtype, pl.Duration):
+        cells = cells.dt.to_string()
+    return cells.cast(pl.String).str.strip_chars()
+
+
+def _filled_pieces(cells: pl.Series) -> Iterator[pl.Series]:
+    for piece in (cells.head(SAMPLE_CELLS), cells.slice(SAMPLE_CELLS)):
+        if not piece.dtype.is_nested():
+            text = _as_text(piece)
+            yield text.filter(~is_missing(text)).head(SAMPLE_CELLS)
+
+
+def _quoted(cell: object) -> str:
+    text = str(cell).strip()
+    return repr(text if len(text) <= 40 else text[:40] + "...")

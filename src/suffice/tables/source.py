@@ -1,0 +1,124 @@
+"""What every file format provides: a header, and its cells in chunks of bounded size."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from unicodedata import normalize
+
+import polars as pl
+
+from suffice.core.errors import InputError, listing
+
+BLOCK_ROWS = 2**18
+BLOCK_CELLS = 2**22
+MOST_COLUMNS = 16_384
+
+
+@dataclass(frozen=True)
+class Input:
+    name: str
+    path: Path
+    is_copy: bool = False
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Consecutive rows as stored, and each row's number in its file.
+
+    The series are unnamed, because Polars would take a name such as "*" or "^a$" for a pattern.
+    """
+
+    columns: Sequence[pl.Series]
+    places: Sequence[int] | pl.Series
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+
+class Source(ABC):
+    file: Input
+    header: Sequence[str]
+    dtypes: Sequence[pl.DataType]
+    n_rows: int | None = None
+    separator: str | None = None
+    # Whether the format stores no column types, so that a String column may really hold numbers.
+    is_untyped = False
+    place_words = "row {} (from 0)"
+
+    @abstractmethod
+    def chunks(self, positions: Sequence[int]) -> Iterator[Chunk]: ...
+
+    def place(self, number: int) -> str:
+        return f"{self.file.name}, {self.place_words.format(number)}"
+
+
+class SlicedSource(Source):
+    """A format that knows its length and can read any range of rows."""
+
+    n_rows: int
+
+    @abstractmethod
+    def slice(self, positions: Sequence[int], rows: range) -> Sequence[pl.Series]: ...
+
+    def chunks(self, positions: Sequence[int]) -> Iterator[Chunk]:
+        for rows in row_ranges(self.n_rows, len(positions)):
+            yield Chunk(self.slice(positions, rows) if positions else [], rows)
+
+
+def block_rows(n_columns: int) -> int:
+    return min(BLOCK_ROWS, BLOCK_CELLS // max(n_columns, 1))
+
+
+def row_ranges(n_rows: int, n_columns: int) -> Iterator[range]:
+    step = block_rows(n_columns)
+    return (range(start, min(start + step, n_rows)) for start in range(0, n_rows, step))
+
+
+def unnamed(frame: pl.DataFrame) -> list[pl.Series]:
+    return [column.alias("") for column in frame.get_columns()]
+
+
+def check_width(name: str, n_columns: int) -> None:
+    if n_columns > MOST_COLUMNS:
+        raise InputError(
+            f"{name} has {n_columns:,} columns, and the limit is {MOST_COLUMNS:,}. "
+            "Each event or point needs a row of its own: transpose the table, or save fewer columns."
+        )
+
+
+def matches(wanted: str, names: Sequence[str]) -> list[str]:
+    """The exact name, or else those that differ from it only in case and outer spaces."""
+    return [wanted] if wanted in names else [name for name in names if folded(name) == folded(wanted)]
+
+
+def folded(name: str) -> str:
+    return " ".join(normalize("NFC", name).casefold().split())
+
+
+def choose(file: Input, noun: str, names: Sequence[str], wanted: str | None) -> str:
+    """Pick the sheet or tree to read."""
+    if not names:
+        raise InputError(f"{file.name} holds no {noun} to read.")
+    found = names if wanted is None else matches(wanted, names)
+    if len(found) != 1:
+        problem = f"several {noun}s" if wanted is None else f"no {noun} {wanted!r}"
+        raise InputError(f"{file.name} has {problem}. Choose one with --{noun}: {listing(names)}.")
+    return found[0]
+
+
+@contextmanager
+def reading(name: str, kind: str = "", *damage: type[BaseException]) -> Iterator[None]:
+    """Turn a failure to read, or one of a library's `damage` errors, into one message."""
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except (OSError, *damage) as error:
+        if isinstance(error, OSError) and error.strerror:
+            raise InputError(f"Cannot read {name}: {error.strerror}.") from error
+        detail = str(error).strip().partition("\n")[0][:120] or type(error).__name__
+        raise InputError(
+            f"Cannot read {name} as {kind}: it is cut short or damaged ({detail}). Copy or save it again."
+        ) from error
