@@ -43,7 +43,7 @@ class RobustKneeConfig:
 
     x_scale: Scale = "linear"
     y_scale: Scale = "linear"
-    min_probability: float = 0.95
+    min_probability: float = 0.9
     min_slope_contrast: float = 0.30
     min_bend_contrast: float = 0.60
     slope_left_window: tuple[float, float] = (0.15, 0.03)
@@ -71,13 +71,10 @@ class RobustKneeConfig:
                 check_number(name, distance, 0, 1)
 
 
-_DEFAULT = RobustKneeConfig()
-
-
 def resolve(config: RobustKneeConfig | None) -> RobustKneeConfig:
     if config is not None and not isinstance(config, RobustKneeConfig):
         raise InputError(f"config must be a RobustKneeConfig, not {type(config).__name__}.")
-    return config or _DEFAULT
+    return config or RobustKneeConfig()
 
 
 def check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:

@@ -69,12 +69,11 @@ class Regression:
     def _integrated(self, squares: Floats, freedom: int) -> Floats:
         """Integrate out the noise level. Repeats measure it, unless the groups differ by more than they do."""
         evidence = _over_noise_level(squares, freedom)
-        if repeats := self.groups.repeat_freedom:
-            scatter = self.groups.repeat_squares + repeats * self.noise.least_sd**2
-            pooled = _over_noise_level(squares[..., 0] + scatter, freedom + repeats)
-            pooled -= _over_noise_level(np.array(scatter), repeats)
-            evidence[..., 0] = np.logaddexp(pooled, evidence[..., 0] - 2)
-        return evidence
+        if not (repeats := self.groups.repeat_freedom):
+            return evidence
+        scatter = self.noise.scatter
+        pooled = _over_noise_level(squares + scatter, freedom + repeats) - _over_noise_level(scatter, repeats)
+        return np.where(squares * repeats > scatter * freedom, np.logaddexp(pooled, evidence - 1), pooled)
 
     def _weigh(self, strands: list[Strand], numbers: list[int]) -> Candidates:
         drawn = [strand.formula(self.groups.x, strand.grid) for strand in strands]

@@ -11,9 +11,9 @@ from suffice.knees.noise import median
 from suffice.knees.pooling import Groups
 from suffice.knees.reasons import Reason
 
-SMOOTH_PRIOR, ERRATIC_PRIOR = 0.15, 0.01
+SMOOTH_PRIOR, ERRATIC_PRIOR = 0.3, 0.01
 # Slopes under the first count as level; the second is the typical change from one slope to the next.
-_LEVEL_SLOPES = np.array([0.01, 0.07, 0.5])[:, None]
+_LEVEL_SLOPES = np.array([0.005, 0.03, 0.2, 1.2])[:, None]
 _CHANGES = np.geomspace(0.02, 2, 7)[:, None, None]
 
 LEAST_HEIGHT = 0.05  # of a knee above the chord, as a share of the range of y
@@ -22,6 +22,10 @@ TURN_BACK = 0.5  # a curve that gives back this share of its rise has a peak
 # One bend fills at least half of the box between the chord and the knee. Real ones get some slack.
 LEAST_FILL = 1 / 3
 SHIFT_PURITY = 0.15  # what a level shift may leave unexplained, as a share of its jump
+SHORTEST_LEVEL = 0.05  # a jump nearer than this to an end is a steep arm
+STRAIGHT_ARM = 0.15  # how far an arm of a rounded corner may leave its own chord, relative to the knee's height
+CORNER_REACH = 0.05  # turning within this share of the shorter arm counts as one corner
+COLLAPSE = 6.0  # a slope that drops by this factor, for good, marks where the flat part begins
 LEVEL_SLOPE = 0.02  # on the unit square, slopes under this look alike
 
 
@@ -34,7 +38,8 @@ class Outline:
     heights: Floats  # above the chord, positive on the side of the main bulge
     concave: bool
     contrast: float
-    is_corner: bool = False
+    is_corner: bool
+    is_sharp: bool  # whether the corner is at `at` itself, and not rounded
 
 
 def log_evidence(groups: Groups, least_sd: float) -> tuple[float, float]:
@@ -56,10 +61,16 @@ def log_evidence(groups: Groups, least_sd: float) -> tuple[float, float]:
         tails = np.log(2 + squares / _CHANGES**2).sum(2)
         return log_sum(constant - 1.5 * tails - squares.shape[1] * np.log(_CHANGES[..., 0]))
 
-    smooth = total(np.square(np.diff(ratios)) + blur[:, 1:] + blur[:, :-1])
-    typical = np.arcsinh(median(slopes) / _LEVEL_SLOPES)
-    erratic = total(np.square(ratios - typical) + blur) - math.log(slopes.size) / 2
-    return smooth + math.log(SMOOTH_PRIOR), erratic + math.log(ERRATIC_PRIOR)
+    def scattered(*arms: Floats) -> float:
+        typical = np.repeat([median(arm) for arm in arms], [arm.size for arm in arms])
+        # Each arm's typical slope, and each border between arms, was chosen to fit.
+        chosen = sum(math.log(arm.size) / 2 for arm in arms) + (len(arms) - 1) * math.log(10 * slopes.size)
+        return total(np.square(ratios - np.arcsinh(typical / _LEVEL_SLOPES)) + blur) - chosen
+
+    gradual = total(np.square(np.diff(ratios)) + blur[:, 1:] + blur[:, :-1])
+    farthest = 1 + np.abs(above_chord(groups.x, groups.y))[1:-1].argmax()
+    bent = np.logaddexp(gradual, scattered(slopes[:farthest], slopes[farthest:]) - math.log(10))
+    return float(bent) + math.log(SMOOTH_PRIOR), scattered(slopes) + math.log(ERRATIC_PRIOR)
 
 
 def slope_contrast(place: Floats, height: Floats, rise: Floats) -> Floats:
@@ -92,8 +103,11 @@ def read_outline(x: Floats, y: Floats, config: RobustKneeConfig, cliff_is_knee: 
     contrast = float(slope_contrast(x[at], signed[at], y[-1]))
     one_bend = np.diff(x) @ (heights[1:] + heights[:-1]) / 2 >= LEAST_FILL * height
 
+    bow = max(np.abs(above_chord(x[arm], y[arm])).max() for arm in (slice(at + 1), slice(at, None)))
+    is_corner = bool(corner is not None or bow <= STRAIGHT_ARM * height)
+
     def outline(reason: Reason | None, place: int = at) -> Outline:
-        return Outline(reason, place, heights, concave, contrast, corner is not None)
+        return Outline(reason, place, heights, concave, contrast, is_corner, corner is not None)
 
     if (shift := _level_shift(x, y)) is not None and not (cliff_is_knee and one_bend):
         return outline(Reason.LEVEL_SHIFT, shift)
@@ -108,7 +122,7 @@ def read_outline(x: Floats, y: Floats, config: RobustKneeConfig, cliff_is_knee: 
     if not one_bend and contrast >= config.min_slope_contrast:
         spike = -heights.min() < height / 10 and abs(y[at] - y[0]) > abs(y[-1] - y[0]) / 2 and top == at
         return outline(Reason.PEAK if spike else Reason.SEVERAL_BENDS)
-    least = config.min_bend_contrast if corner is None else config.min_slope_contrast
+    least = config.min_slope_contrast if is_corner else config.min_bend_contrast
     return outline(None if contrast >= least else Reason.WEAK_SLOPE_CHANGE)
 
 
@@ -117,7 +131,7 @@ def _level_shift(x: Floats, y: Floats) -> int | None:
     run, rise = np.diff(x), np.diff(y)
     excess = rise - median(rise / run) * run
     at = int(np.abs(excess).argmax())
-    if not 1 <= at < x.size - 2:
+    if not 1 <= at < x.size - 2 or min(x[at], 1 - x[at + 1]) < SHORTEST_LEVEL:
         return None
     # A sample or a group may lie partway up the jump.
     near = slice(max(at - 1, 1), min(at + 2, x.size - 2))
@@ -129,17 +143,34 @@ def _level_shift(x: Floats, y: Floats) -> int | None:
 
 
 def _dominant_corner(x: Floats, y: Floats, heights: Floats, least_contrast: float) -> int | None:
-    """Return the vertex of the concave hull that turns more than all others near the top together."""
+    """Return the vertex of the concave hull where the flat part begins, or that does most of the turning."""
+    if y[-1] < y[0]:
+        mirrored = _dominant_corner(1 - x[::-1], y[::-1], heights[::-1], least_contrast)
+        return None if mirrored is None else x.size - 1 - mirrored
     vertices = np.array(_upper_hull(x.tolist(), y.tolist()))
     inner = vertices[1:-1]
-    turns = -np.diff(np.arcsinh(np.diff(y[vertices]) / np.diff(x[vertices]) / LEVEL_SLOPE))
-    turns[heights[inner] < NEARLY_FARTHEST * heights.max()] = 0
-    if not turns.size:
+    if not inner.size:
         return None
-    best = turns.argmax()
+    slopes = np.arcsinh(np.diff(y[vertices]) / np.diff(x[vertices]) / LEVEL_SLOPE)
+    near_top = heights[inner] >= NEARLY_FARTHEST * heights.max()
+
+    # The arrival must be that steep in the data too, and not only where the hull bridges a dent.
+    arrival = np.arcsinh((y[inner] - y[inner - 1]) / (x[inner] - x[inner - 1]) / LEVEL_SLOPE)
+    steepest_later = np.maximum.accumulate(np.abs(np.diff(y) / np.diff(x))[::-1])[::-1]
+    collapse = np.minimum(slopes[:-1], arrival) - np.arcsinh(steepest_later[inner] / LEVEL_SLOPE)
+    collapse *= (near_top | (inner > heights.argmax())) & (inner < x.size - 2)
+    if collapse.max() >= math.log(COLLAPSE):
+        return int(inner[collapse.argmax()])
+
+    turns, places = -np.diff(slopes) * near_top, x[inner]
+    reach = CORNER_REACH * np.minimum(places, 1 - places)
+    together = np.abs(places - places[:, None]) <= reach[:, None]
+    nearby = together @ turns
+    best = nearby.argmax()
     # A contrast is the tanh of half the logarithm of the slopes' ratio.
-    sharp = math.tanh(turns[best] / 2) >= least_contrast and 2 * turns[best] > turns.sum()
-    return int(inner[best]) if sharp else None
+    if math.tanh(nearby[best] / 2) < least_contrast or 2 * nearby[best] <= turns.sum():
+        return None
+    return int(inner[(turns * together[best]).cumsum().searchsorted(nearby[best] / 2)])
 
 
 def _upper_hull(x: list[float], y: list[float]) -> list[int]:

@@ -35,6 +35,7 @@ class Noise:
     slow_share: Floats  # [models, modes]: that part's share of each mode's variance
     floor: Floats  # [models]: the least residual sum of squares
     least_sd: float  # the same for one group's value
+    scatter: Floats  # [models]: the sum of squares among repeats, in units of the model's fastest noise
 
 
 def median(values: Floats) -> float:
@@ -65,7 +66,8 @@ def rounding_error(y: Floats) -> float:
 
 def noise_models(groups: "Groups", y: Floats) -> Noise:
     modes, frequency, spectra, prior, wanders = _spectra(groups.count.tobytes(), groups.rank.tobytes())
-    scale = np.sqrt(groups.count) / _size_profile(groups)
+    profile = _size_profile(groups)
+    scale = np.sqrt(groups.count) / profile
     basis = modes * scale[:, None]
     seasons = _seasonal_spectra(groups, basis, frequency)
     chance = SEASONAL / frequency.size / max(len(seasons), 1)  # the period was picked among as many
@@ -80,7 +82,10 @@ def noise_models(groups: "Groups", y: Floats) -> Noise:
     least_sd = max(LEAST_NOISE, rounding_error(y) * math.sqrt(min(run / size, 1)))
     floor = weights @ (np.square(basis).sum(0) * least_sd**2)
     slow_share = np.where(wanders[:, None], np.clip(1 - weights, 0, 1), 0)
-    return Noise(basis, modes.T / scale, weights, log_prior, wanders, slow_share, floor, least_sd)
+    scatter = (groups.repeat_squares + groups.repeat_freedom / profile.size * least_sd**2) @ profile**-2.0
+    return Noise(
+        basis, modes.T / scale, weights, log_prior, wanders, slow_share, floor, least_sd, scatter * weights.max(1)
+    )
 
 
 @lru_cache(maxsize=16)

@@ -107,11 +107,14 @@ def _lone_end(x: Floats, y: Floats, sd: float) -> tuple[bool, bool]:
     spread = float(np.ptp(y[1:]))
     sign = np.sign(jump)
     along_trend = sign * (y[1] - y[-1]) > -WILD * sd and sign * (ys[0] - ys[1]) > 0
+    if not along_trend and (ys[0] - ys[1]) * (ys[1] - ys[5]) > 0 and sign * (ys[0] - ys[1]) < 0:
+        return False, False  # merely a gentler first step
     # The second point of a real bend leaves the line too, in the same direction.
     supported = sign * max(miss(1, 3), miss(1, 5), key=lambda off: sign * off) > max(WILD * sd, abs(jump) / 20)
-    if abs(jump) <= HARMLESS * spread or (along_trend and supported):
+    slopes = np.abs(np.diff(ys) / np.diff(xs))
+    if abs(jump) <= HARMLESS * spread or (along_trend and (supported or slopes[0] < 2 * slopes[1:].max())):
         return False, False
-    return True, bool(along_trend and abs(ys[0] - ys[1]) > LEAP * spread)
+    return True, bool(along_trend and abs(ys[0] - ys[1]) > max(LEAP * spread, WILD**2 * sd))
 
 
 def _stray_repeats(distance: Floats, starts: Indices, counts: Indices, floor: float) -> Mask:

@@ -21,17 +21,17 @@ class Groups:
     samples: Floats  # every point's x
     starts: Indices  # where each group begins in `samples`
     is_merged: bool  # whether some group spans several x values
-    repeat_squares: float  # the sum of squares among points with the same x
+    repeat_squares: Floats  # in each group, the sum of squares among points with the same x
     repeat_freedom: int
 
 
 def pool(x: Floats, y: Floats) -> Groups:
     starts = run_starts(x)
     distinct = starts.size
-    squares = 0.0
+    squares = np.zeros(distinct)
     if distinct < x.size:
         count = np.diff(starts, append=x.size)
-        squares = float(np.square(y - (np.add.reduceat(y, starts) / count).repeat(count)).sum())
+        squares = np.add.reduceat(np.square(y - (np.add.reduceat(y, starts) / count).repeat(count)), starts)
     edges = np.arange(distinct + 1) if distinct <= MOST_GROUPS else _graded_edges(distinct)
     starts = starts[edges[:-1]]
     sizes = np.diff(starts, append=x.size).astype(float)
@@ -43,7 +43,7 @@ def pool(x: Floats, y: Floats) -> Groups:
         samples=x,
         starts=starts,
         is_merged=distinct > MOST_GROUPS,
-        repeat_squares=squares,
+        repeat_squares=np.add.reduceat(squares, edges[:-1]),
         repeat_freedom=x.size - distinct,
     )
 

@@ -73,7 +73,7 @@ def find_knee(x: Floats, y: Floats, config: RobustKneeConfig, cliff_is_knee: boo
         lead = np.flatnonzero(free)[scores[free].argmax()]
         trace, blur = fitted(regression, found, shape[lead], model[lead])
     accounts = []
-    if free_weight + weight[free].sum() > 1e-3:
+    if free_weight + weight[free].sum() > 1e-3 * weight.sum():
         outline = freeform.read_outline(groups.x, trace, config, cliff_is_knee)
         if outline.reason in (None, Reason.WEAK_SLOPE_CHANGE):
             # A corner keeps its own place if the outline agrees that it stands out.
@@ -145,14 +145,14 @@ def _outline_account(
 ) -> _Account:
     x, at = groups.x, np.array([outline.at])
     shares = np.ones(1)
-    if outline.reason is None and not outline.is_corner:
+    if outline.reason is None and not outline.is_sharp:
         top = outline.heights[outline.at]
         shares = outline.heights - top + FLAT_TOP * top + 2 * blur
         at = 1 + np.flatnonzero(shares[1:-1] > 0)
         shares = shares[at] / shares[at].sum()
     places = x[at]
     cells = np.minimum(x[at + 1] - x[at], x[at] - x[at - 1])
-    if outline.reason is Reason.LEVEL_SHIFT or (groups.is_merged and outline.is_corner):
+    if outline.reason is Reason.LEVEL_SHIFT or (groups.is_merged and outline.is_sharp):
         places = np.array([_within_groups(groups, y, trace, outline)])
     return _Account(
         outline.reason, outline.concave, outline.is_corner, outline.contrast, trace, places, cells, weight * shares, places
@@ -191,12 +191,9 @@ def _verdict(groups: Groups, accounts: list[_Account], line: float, config: Robu
     for account in accounts:
         sided = account.reason in (None, Reason.PEAK)
         verdicts.setdefault((account.reason, sided and account.concave), []).append(account)
-    probability = min(max(share(verdicts.get((None, side), [])) for side in (False, True)), 1.0)
     (reason, _), members = max(verdicts.items(), key=lambda item: share(item[1]))
-    doubt = line + share(verdicts.get((Reason.WEAK_SLOPE_CHANGE, False), []))
-    if reason is Reason.WEAK_SLOPE_CHANGE:
-        reason = reason if share(members) > line else Reason.WITHIN_NOISE
-    elif 1 - doubt < config.min_probability or (reason is None and probability < 0.5):
+    probability = share(members) / (share(members) + line)
+    if probability < (0.5 if reason is Reason.WEAK_SLOPE_CHANGE else config.min_probability):
         reason = Reason.WITHIN_NOISE
 
     lead = max(members, key=lambda account: account.weights.sum())
