@@ -12,7 +12,7 @@ import numpy as np
 from suffice.knees.config import Floats, Indices
 from suffice.knees.noise import Noise
 from suffice.knees.pooling import Groups
-from suffice.knees.shapes import Strand
+from suffice.knees.shapes import Form, Strand
 
 COEFFICIENT_DENSITY = 0.5
 NOISE_E_FOLDS = 8.0
@@ -26,7 +26,7 @@ def log_sum(values: Floats) -> float:
 
 @dataclass(frozen=True)
 class Candidates:
-    """Shapes that were weighed. The last four arrays are [shapes, noise models]."""
+    """Shapes that were weighed. The last five arrays are [shapes, noise models]."""
 
     strand: Indices  # into the list that was weighed
     parameter: Floats
@@ -36,6 +36,7 @@ class Candidates:
     log_posterior: Floats  # not normalised
     height: Floats  # the shape's coefficient
     rise: Floats  # the coefficient of x
+    error: Floats  # the standard error of the height
     variance: Floats  # the noise level
 
 
@@ -101,6 +102,7 @@ class Regression:
             log_posterior,
             height,
             rise,
+            np.sqrt(variance / length),
             variance,
         )
 
@@ -111,6 +113,7 @@ class Regression:
         ends = np.cumsum([strand.grid.size for strand in strands]).tolist()
         rows = [slice(end - strand.grid.size, end) for end, strand in zip(ends, strands, strict=True)]
         best = np.maximum.reduceat(score, [row.start for row in rows])
+        best[[strand.form is Form.WILD_END for strand in strands]] = -np.inf
         # The sharp corners are always tried: between two samples, a coarse grid fits them worst.
         contenders = dict.fromkeys([0, *np.argsort(-best)[:2].tolist()])
         top = best.max()

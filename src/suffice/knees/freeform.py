@@ -17,6 +17,7 @@ _LEVEL_SLOPES = np.array([0.005, 0.03, 0.2, 1.2])[:, None]
 _CHANGES = np.geomspace(0.02, 2, 7)[:, None, None]
 
 LEAST_HEIGHT = 0.05  # of a knee above the chord, as a share of the range of y
+LONE_HEIGHT = 0.3  # the same when one sample makes the shorter arm
 NEARLY_FARTHEST = 0.75  # a corner is the knee only if it stands this high, relative to the farthest point
 TURN_BACK = 0.5  # a curve that gives back this share of its rise has a peak
 # One bend fills at least half of the box between the chord and the knee. Real ones get some slack.
@@ -79,6 +80,12 @@ def slope_contrast(place: Floats, height: Floats, rise: Floats) -> Floats:
     return np.asarray(np.abs(left - right) / (np.abs(left) + np.abs(right) + 1e-12))
 
 
+def least_height(x: Floats, place: Floats) -> Floats:
+    """Return how high a knee must stand: the fewer samples its shorter arm has, the higher."""
+    before = np.interp(place, x, np.arange(x.size))
+    return np.asarray(np.maximum(LEAST_HEIGHT, LONE_HEIGHT / np.maximum(np.minimum(before, x.size - 1 - before), 1)))
+
+
 def turns_back(place: Floats, height: Floats, rise: Floats) -> Mask:
     first = rise * place + height
     second = rise - first
@@ -101,17 +108,18 @@ def read_outline(x: Floats, y: Floats, config: RobustKneeConfig, cliff_is_knee: 
     corner = _dominant_corner(x, y if concave else -y, heights, config.min_slope_contrast)
     at = farthest if corner is None else corner
     contrast = float(slope_contrast(x[at], signed[at], y[-1]))
-    one_bend = np.diff(x) @ (heights[1:] + heights[:-1]) / 2 >= LEAST_FILL * height
+    one_bend = np.diff(x) @ (heights[1:] + heights[:-1]) / 2 >= LEAST_FILL * height >= -heights.min()
 
     bow = max(np.abs(above_chord(x[arm], y[arm])).max() for arm in (slice(at + 1), slice(at, None)))
-    is_corner = bool(corner is not None or bow <= STRAIGHT_ARM * height)
+    straight = bool(bow <= STRAIGHT_ARM * height)
+    is_corner = straight or corner is not None
 
     def outline(reason: Reason | None, place: int = at) -> Outline:
         return Outline(reason, place, heights, concave, contrast, is_corner, corner is not None)
 
     if (shift := _level_shift(x, y)) is not None and not (cliff_is_knee and one_bend):
         return outline(Reason.LEVEL_SHIFT, shift)
-    if height < LEAST_HEIGHT:
+    if height < least_height(x, x[at]):
         return outline(Reason.WEAK_SLOPE_CHANGE)
     top = int(y.argmax() if concave else y.argmin())
     # A curve that swings to and fro travels much farther than straight to its extreme and on to its end.
@@ -122,8 +130,9 @@ def read_outline(x: Floats, y: Floats, config: RobustKneeConfig, cliff_is_knee: 
     if not one_bend and contrast >= config.min_slope_contrast:
         spike = -heights.min() < height / 10 and abs(y[at] - y[0]) > abs(y[-1] - y[0]) / 2 and top == at
         return outline(Reason.PEAK if spike else Reason.SEVERAL_BENDS)
-    least = config.min_slope_contrast if is_corner else config.min_bend_contrast
-    return outline(None if contrast >= least else Reason.WEAK_SLOPE_CHANGE)
+    contrast_at_top = slope_contrast(x[farthest], signed[farthest], y[-1])
+    least = config.min_slope_contrast if straight else config.min_bend_contrast
+    return outline(None if max(contrast, contrast_at_top) >= least else Reason.WEAK_SLOPE_CHANGE)
 
 
 def _level_shift(x: Floats, y: Floats) -> int | None:

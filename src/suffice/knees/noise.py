@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 # No curve is trusted beyond this share of its range, so that exact data have a finite likelihood.
 LEAST_NOISE = 1e-4
 # Prior probabilities of the kinds of noise.
-INDEPENDENT, CORRELATED, WALK, BLURRED_WALK, SEASONAL = 0.5, 0.25, 0.15, 0.05, 0.05
+INDEPENDENT, CORRELATED, SMOOTHED, WALK, BLURRED_WALK, SEASONAL = 0.45, 0.25, 0.05, 0.15, 0.05, 0.05
 FEWEST_CYCLES = 3
 
 
@@ -65,8 +65,8 @@ def rounding_error(y: Floats) -> float:
 
 
 def noise_models(groups: "Groups", y: Floats) -> Noise:
-    modes, frequency, spectra, prior, wanders = _spectra(groups.count.tobytes(), groups.rank.tobytes())
     profile = _size_profile(groups)
+    modes, frequency, spectra, prior, wanders = _spectra(np.array([groups.count, groups.rank, profile]).tobytes())
     scale = np.sqrt(groups.count) / profile
     basis = modes * scale[:, None]
     seasons = _seasonal_spectra(groups, basis, frequency)
@@ -89,23 +89,28 @@ def noise_models(groups: "Groups", y: Floats) -> Noise:
 
 
 @lru_cache(maxsize=16)
-def _spectra(count: bytes, rank: bytes) -> tuple[Floats, Floats, Floats, Floats, Mask]:
+def _spectra(layout: bytes) -> tuple[Floats, Floats, Floats, Floats, Mask]:
     """Return the modes and their squared frequencies, then the variances and priors of the fixed models."""
-    mass, ranks = np.frombuffer(count), np.frombuffer(rank)
+    count, ranks, profile = np.frombuffer(layout).reshape(3, -1)
     length = ranks[-1] + ranks[0]
-    stretch = np.diff(np.diag(np.sqrt(mass.sum() / length / mass)), axis=0) / np.sqrt(np.diff(ranks))[:, None]
+    # Where the noise is larger, the beads are lighter and the string is slacker. A constant stays a mode.
+    mass = count / profile**2 * length / count.sum()
+    slack = np.diff(ranks) * profile[1:] * profile[:-1]
+    stretch = np.diff(np.diag(mass**-0.5), axis=0) / np.sqrt(slack)[:, None]
     frequency, modes = np.linalg.eigh(stretch.T @ stretch)
     # A walk has no level of its own; a very slow return gives it a finite variance.
     frequency = np.maximum(frequency, 0) + (0.3 / length) ** 2
-    memories = np.geomspace(0.7, max(length / 6, 2), 5 if length <= ranks.size else 9)
+    memories = np.geomspace(0.7, max(length / 6, 2), 4 if length <= ranks.size else 7)
     correlated = 1 / (1 + frequency * memories[:, None] ** 2)
+    smoothed = 1 / (1 + frequency * np.array([[1.0], [4.0]])) ** np.array([[3], [2]])
     # Independent noise plus a walk that outweighs it in the slowest few modes, or in most, or in all.
     crossings = np.geomspace(3, max(ranks.size / 2, 4), 4) * np.pi / length
     blurred = 1 + crossings[:, None] ** 2 / frequency
     walk = 1 + 100 * frequency[-1] / frequency
-    prior = [INDEPENDENT, *[CORRELATED / memories.size] * memories.size, *[BLURRED_WALK / 4] * 4, WALK]
-    spectra = np.vstack([np.ones(ranks.size), correlated, blurred, walk])
-    return modes, frequency, spectra, np.array(prior), np.arange(len(prior)) > memories.size
+    kinds = [np.ones((1, ranks.size)), correlated, smoothed, blurred, walk[None]]
+    sizes = [len(kind) for kind in kinds]
+    prior = np.repeat(np.divide([INDEPENDENT, CORRELATED, SMOOTHED, BLURRED_WALK, WALK], sizes), sizes)
+    return modes, frequency, np.vstack(kinds), prior, np.repeat([False, False, False, True, True], sizes)
 
 
 def _size_profile(groups: "Groups") -> Floats:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from suffice.knees import freeform
-from suffice.knees.config import Floats, Indices, RobustKneeConfig
-from suffice.knees.evidence import Candidates, Regression, log_sum
+from suffice.knees.config import Floats, Indices, Mask, RobustKneeConfig
+from suffice.knees.evidence import COEFFICIENT_DENSITY, Candidates, Regression, log_sum
 from suffice.knees.noise import noise_models
 from suffice.knees.pooling import Groups, pool
 from suffice.knees.reasons import Reason
@@ -56,14 +56,16 @@ def find_knee(x: Floats, y: Floats, config: RobustKneeConfig, cliff_is_knee: boo
     strands = dictionary(groups)
     found = regression.weigh(strands)
     smooth, erratic = freeform.log_evidence(groups, noise.least_sd)
-    line = float(np.logaddexp(log_sum(regression.log_evidence) + math.log(LINE_PRIOR), erratic))
+    forms = np.array([strand.form for strand in strands])[found.strand]
+    ends = forms == Form.WILD_END
+    line = log_sum(np.append(_line_evidence(regression, found, ends), erratic))
 
-    best = found.log_posterior.max()
-    shape, model = np.nonzero(found.log_posterior > best - NEGLIGIBLE)
+    table = np.where(ends[:, None], -np.inf, found.log_posterior)
+    shape, model = np.nonzero(table > table.max() - NEGLIGIBLE)
     scores = found.log_posterior[shape, model]
     total = log_sum(np.append(scores, [line, smooth]))
     weight = np.exp(np.maximum(scores - total, -300))
-    form = np.array([strand.form for strand in strands])[found.strand[shape]]
+    form = forms[shape]
 
     # Steps, bumps, and any formula whose residuals wander, are read from the outline of the fitted curve.
     free = noise.wanders[model] | (form > Form.BEND)
@@ -88,6 +90,18 @@ def find_knee(x: Floats, y: Floats, config: RobustKneeConfig, cliff_is_knee: boo
     return _verdict(groups, accounts, math.exp(line - total), config)
 
 
+def _line_evidence(regression: Regression, found: Candidates, ends: Mask) -> Floats:
+    """Return the evidence for a line under each noise model, with and without one wild value at an end.
+
+    Heavy tails inside a curve look like noise, but at an end they look like a knee. The wild value's size
+    has the tail of Student's t with 3 degrees of freedom, in units of its own standard error.
+    """
+    error = found.error[ends]
+    tail = 0.37 / error / (1 + np.square(found.height[ends] / error) / 3) ** 2
+    wild = found.log_posterior[ends] + np.log(tail / COEFFICIENT_DENSITY / 2)
+    return np.append(regression.log_evidence, wild) + math.log(LINE_PRIOR)
+
+
 def fitted(regression: Regression, found: Candidates, shape: int, model: int) -> tuple[Floats, float]:
     """Return one candidate's curve, with any wandering part of its residuals, and that curve's roughness."""
     noise, y = regression.noise, regression.groups.y
@@ -104,7 +118,7 @@ def _formula_accounts(
     found: Candidates,
     shape: Indices,
     model: Indices,
-    is_corner: np.ndarray,
+    is_corner: Mask,
     weight: Floats,
     config: RobustKneeConfig,
 ) -> list[_Account]:
@@ -112,7 +126,7 @@ def _formula_accounts(
     place, height, rise = found.place[shape], found.height[shape, model], found.rise[shape, model]
     contrast = freeform.slope_contrast(place, height, rise)
     least = np.where(is_corner, config.min_slope_contrast, config.min_bend_contrast)
-    gentle = (contrast < least) | (np.abs(height) < freeform.LEAST_HEIGHT * np.abs(rise))
+    gentle = (contrast < least) | (np.abs(height) < freeform.least_height(x, place) * np.abs(rise))
     verdict = np.where(gentle, 0, np.where(freeform.turns_back(place, height, rise), 1, 2))
     labels = 2 * verdict + (height > 0)
     accounts = []

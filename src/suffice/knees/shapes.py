@@ -21,6 +21,7 @@ class Form(IntEnum):
     STEP = 2
     S_CURVE = 3
     BUMP = 4
+    WILD_END = 5
 
 
 # A formula maps x [points] and parameters [shapes] to values [shapes, points] and each shape's place.
@@ -116,6 +117,10 @@ def _step(x: Floats, at: Floats) -> tuple[Floats, Floats]:
     return (x > at[:, None]).astype(float), at
 
 
+def _wild_end(x: Floats, at: Floats) -> tuple[Floats, Floats]:
+    return (np.arange(x.size) == (x.size - 1) * at[:, None]).astype(float), at
+
+
 def _s_curve(width: float, x: Floats, at: Floats) -> tuple[Floats, Floats]:
     return np.tanh((x - at[:, None]) / width) / 2, at
 
@@ -143,6 +148,7 @@ _SMOOTH = [
     _strand(Form.S_CURVE, partial(_s_curve, 0.12), 0.25, 0.75, 8, 0.005),
     _strand(Form.BUMP, partial(_bump, 0.04), 0.1, 0.9, 20, 0.005),
     _strand(Form.BUMP, partial(_bump, 0.12), 0.2, 0.8, 8, 0.005),
+    Strand(Form.WILD_END, _wild_end, np.array([0.0, 1.0]), np.zeros(2), np.ones(2)),
 ]
 CORNER_PRIOR, STEP_PRIOR = 0.2, 0.03
 
