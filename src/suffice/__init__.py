@@ -13,10 +13,12 @@ if TYPE_CHECKING:
     from suffice.knees.confirm import PreparedCurve as PreparedCurve
     from suffice.knees.confirm import SegmentEvidence as SegmentEvidence
     from suffice.knees.confirm import confirm_segmented_model as confirm_segmented_model
+    from suffice.knees.kneedle import KneeLocator as KneeLocator
     from suffice.knees.reasons import Reason as Reason
     from suffice.knees.results import Knee as Knee
     from suffice.knees.results import KneeResult as KneeResult
     from suffice.knees.results import KneesResult as KneesResult
+    from suffice.knees.several import robust_knees as robust_knees
     from suffice.knees.single import robust_elbow as robust_elbow
     from suffice.knees.single import robust_knee as robust_knee
 
@@ -24,8 +26,10 @@ _PUBLIC = {
     "core.errors": ["InputError", "SufficeWarning"],
     "knees.config": ["RobustKneeConfig"],
     "knees.confirm": ["PreparedCurve", "SegmentEvidence", "confirm_segmented_model"],
+    "knees.kneedle": ["KneeLocator"],
     "knees.reasons": ["Reason"],
     "knees.results": ["Knee", "KneeResult", "KneesResult"],
+    "knees.several": ["robust_knees"],
     "knees.single": ["robust_elbow", "robust_knee"],
 }
 _HOME = {name: module for module, names in _PUBLIC.items() for name in names}

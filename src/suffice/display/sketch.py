@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 Points = tuple[Any, Any]
+Mark = tuple[Any, float, tuple[Any, Any]]  # a knee's x, y and interval
 
 
 @dataclass(frozen=True, eq=False)

@@ -77,6 +77,13 @@ def resolve(config: RobustKneeConfig | None) -> RobustKneeConfig:
     return config or RobustKneeConfig()
 
 
+def check_shape(curve: object, direction: object) -> None:
+    if curve is not None:
+        check_choice("curve", curve, ("concave", "convex"))
+    if direction is not None:
+        check_choice("direction", direction, ("increasing", "decreasing"))
+
+
 def check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"{name} must be one of {listing(choices)}, not {value!r}.")

@@ -29,7 +29,7 @@ class Candidates:
     """Shapes that were weighed. The last five arrays are [shapes, noise models]."""
 
     strand: Indices  # into the list that was weighed
-    parameter: Floats
+    prior: Floats
     place: Floats
     cell: Floats  # the stretch of places that the shape stands for
     values: Floats  # [shapes, groups]
@@ -95,7 +95,7 @@ class Regression:
         rise = self._coefficients[:, 1] - height * (self._unmix[:, None, :, 1] @ shared)[:, 0].T
         return Candidates(
             np.repeat(numbers, [strand.grid.size for strand in strands]),
-            np.concatenate([strand.grid for strand in strands]),
+            prior,
             np.concatenate([place for _, place in drawn]),
             np.concatenate([strand.stretch(place) for strand, (_, place) in zip(strands, drawn, strict=True)]),
             values,

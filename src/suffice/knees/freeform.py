@@ -11,6 +11,7 @@ from suffice.knees.noise import median
 from suffice.knees.pooling import Groups
 from suffice.knees.reasons import Reason
 
+ROUNDING_STEP = math.sqrt(12)  # in standard deviations of the rounding error
 SMOOTH_PRIOR, ERRATIC_PRIOR = 0.3, 0.01
 # Slopes under the first count as level; the second is the typical change from one slope to the next.
 _LEVEL_SLOPES = np.array([0.005, 0.03, 0.2, 1.2])[:, None]
@@ -22,12 +23,14 @@ NEARLY_FARTHEST = 0.75  # a corner is the knee only if it stands this high, rela
 TURN_BACK = 0.5  # a curve that gives back this share of its rise has a peak
 # One bend fills at least half of the box between the chord and the knee. Real ones get some slack.
 LEAST_FILL = 1 / 3
+OTHER_LOBE = 0.25  # how far one bend may cross to the other side of its chord, relative to its height
 SHIFT_PURITY = 0.15  # what a level shift may leave unexplained, as a share of its jump
 SHORTEST_LEVEL = 0.05  # a jump nearer than this to an end is a steep arm
 STRAIGHT_ARM = 0.15  # how far an arm of a rounded corner may leave its own chord, relative to the knee's height
 CORNER_REACH = 0.05  # turning within this share of the shorter arm counts as one corner
 COLLAPSE = 6.0  # a slope that drops by this factor, for good, marks where the flat part begins
 LEVEL_SLOPE = 0.02  # on the unit square, slopes under this look alike
+GENTLE_SLOPE = 0.3  # below this, turning is measured by difference, so that a smooth summit is no corner
 
 
 @dataclass(frozen=True)
@@ -52,8 +55,10 @@ def log_evidence(groups: Groups, least_sd: float) -> tuple[float, float]:
     """
     run = np.diff(groups.x)
     slopes = np.diff(groups.y) / run
-    ratios = np.arcsinh(slopes / _LEVEL_SLOPES)
-    stretch = run**2 * (slopes**2 + _LEVEL_SLOPES**2)
+    # Rounding makes slopes that are exactly equal, and that must not count as smoothness.
+    level = _LEVEL_SLOPES + ROUNDING_STEP * least_sd / run.mean()
+    ratios = np.arcsinh(slopes / level)
+    stretch = run**2 * (slopes**2 + level**2)
     # The Jacobian, and a flat prior on the one slope that is free.
     constant = -np.log(stretch).sum(1) / 2 - math.log(10 * _LEVEL_SLOPES.size * _CHANGES.size)
     blur = 3 * least_sd**2 / stretch
@@ -66,7 +71,7 @@ def log_evidence(groups: Groups, least_sd: float) -> tuple[float, float]:
         typical = np.repeat([median(arm) for arm in arms], [arm.size for arm in arms])
         # Each arm's typical slope, and each border between arms, was chosen to fit.
         chosen = sum(math.log(arm.size) / 2 for arm in arms) + (len(arms) - 1) * math.log(10 * slopes.size)
-        return total(np.square(ratios - np.arcsinh(typical / _LEVEL_SLOPES)) + blur) - chosen
+        return total(np.square(ratios - np.arcsinh(typical / level)) + blur) - chosen
 
     gradual = total(np.square(np.diff(ratios)) + blur[:, 1:] + blur[:, :-1])
     farthest = 1 + np.abs(above_chord(groups.x, groups.y))[1:-1].argmax()
@@ -108,7 +113,8 @@ def read_outline(x: Floats, y: Floats, config: RobustKneeConfig, cliff_is_knee: 
     corner = _dominant_corner(x, y if concave else -y, heights, config.min_slope_contrast)
     at = farthest if corner is None else corner
     contrast = float(slope_contrast(x[at], signed[at], y[-1]))
-    one_bend = np.diff(x) @ (heights[1:] + heights[:-1]) / 2 >= LEAST_FILL * height >= -heights.min()
+    one_bend = np.diff(x) @ (heights[1:] + heights[:-1]) / 2 >= LEAST_FILL * height
+    one_bend &= -heights.min() <= OTHER_LOBE * height
 
     bow = max(np.abs(above_chord(x[arm], y[arm])).max() for arm in (slice(at + 1), slice(at, None)))
     straight = bool(bow <= STRAIGHT_ARM * height)
@@ -122,8 +128,7 @@ def read_outline(x: Floats, y: Floats, config: RobustKneeConfig, cliff_is_knee: 
     if height < least_height(x, x[at]):
         return outline(Reason.WEAK_SLOPE_CHANGE)
     top = int(y.argmax() if concave else y.argmin())
-    # A curve that swings to and fro travels much farther than straight to its extreme and on to its end.
-    if np.abs(np.diff(y)).sum() > abs(y[top]) + abs(y[-1] - y[top]) + 2:
+    if max(_swing(y[: top + 1]), _swing(y[top:])) >= TURN_BACK / 2:
         return outline(Reason.SEVERAL_BENDS)
     if -heights.min() < TURN_BACK * height and turns_back(x[top], signed[top], y[-1]):
         return outline(Reason.PEAK, top)
@@ -133,6 +138,11 @@ def read_outline(x: Floats, y: Floats, config: RobustKneeConfig, cliff_is_knee: 
     contrast_at_top = slope_contrast(x[farthest], signed[farthest], y[-1])
     least = config.min_slope_contrast if straight else config.min_bend_contrast
     return outline(None if max(contrast, contrast_at_top) >= least else Reason.WEAK_SLOPE_CHANGE)
+
+
+def _swing(y: Floats) -> float:
+    """Return the largest move against the curve's main direction."""
+    return float(min((np.maximum.accumulate(y) - y).max(), (y - np.minimum.accumulate(y)).max()))
 
 
 def _level_shift(x: Floats, y: Floats) -> int | None:
@@ -160,18 +170,18 @@ def _dominant_corner(x: Floats, y: Floats, heights: Floats, least_contrast: floa
     inner = vertices[1:-1]
     if not inner.size:
         return None
-    slopes = np.arcsinh(np.diff(y[vertices]) / np.diff(x[vertices]) / LEVEL_SLOPE)
+    slopes = np.diff(y[vertices]) / np.diff(x[vertices])
     near_top = heights[inner] >= NEARLY_FARTHEST * heights.max()
 
     # The arrival must be that steep in the data too, and not only where the hull bridges a dent.
-    arrival = np.arcsinh((y[inner] - y[inner - 1]) / (x[inner] - x[inner - 1]) / LEVEL_SLOPE)
+    arrival = np.minimum(slopes[:-1], (y[inner] - y[inner - 1]) / (x[inner] - x[inner - 1]))
     steepest_later = np.maximum.accumulate(np.abs(np.diff(y) / np.diff(x))[::-1])[::-1]
-    collapse = np.minimum(slopes[:-1], arrival) - np.arcsinh(steepest_later[inner] / LEVEL_SLOPE)
+    collapse = np.arcsinh(arrival / LEVEL_SLOPE) - np.arcsinh(steepest_later[inner] / LEVEL_SLOPE)
     collapse *= (near_top | (inner > heights.argmax())) & (inner < x.size - 2)
     if collapse.max() >= math.log(COLLAPSE):
         return int(inner[collapse.argmax()])
 
-    turns, places = -np.diff(slopes) * near_top, x[inner]
+    turns, places = -np.diff(np.arcsinh(slopes / GENTLE_SLOPE)) * near_top, x[inner]
     reach = CORNER_REACH * np.minimum(places, 1 - places)
     together = np.abs(places - places[:, None]) <= reach[:, None]
     nearby = together @ turns

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 # No curve is trusted beyond this share of its range, so that exact data have a finite likelihood.
 LEAST_NOISE = 1e-4
 # Prior probabilities of the kinds of noise.
-INDEPENDENT, CORRELATED, SMOOTHED, WALK, BLURRED_WALK, SEASONAL = 0.45, 0.25, 0.05, 0.15, 0.05, 0.05
+INDEPENDENT, CORRELATED, SMOOTHED, WALK, BLURRED_WALK, SEASONAL = 0.5, 0.2, 0.05, 0.15, 0.05, 0.05
 FEWEST_CYCLES = 3
 
 
@@ -60,7 +60,8 @@ def rounding_error(y: Floats) -> float:
     gaps = np.diff(np.sort(y))
     distinct = gaps[gaps > 1e-9]
     # Two or three levels are a step, and one repeated level is a plateau.
-    repeated_levels = np.count_nonzero((gaps[1:] <= 1e-9) & (gaps[:-1] > 1e-9))
+    tied = gaps <= 1e-9
+    repeated_levels = np.count_nonzero(tied) - np.count_nonzero(tied[1:] & tied[:-1])
     return float(distinct.min()) / math.sqrt(12) if distinct.size >= 3 and repeated_levels >= 2 else 0.0
 
 
@@ -118,7 +119,9 @@ def _size_profile(groups: "Groups") -> Floats:
     size = groups.x.size
     if size < 12:
         return np.ones(size)
-    level = np.convolve(np.concatenate([groups.y[:1], groups.y, groups.y[-1:]]), [1, 1, 1], "valid")
+    # A wide average, so that a point's own noise does not decide how much it counts.
+    window = np.ones(2 * max(size // 16, 1) + 1)
+    level = np.convolve(groups.y * groups.count, window, "same") / np.convolve(groups.count, window, "same")
     level = (level - level.min()) / max(np.ptp(level), 1e-12)
     drivers = np.array([groups.x, 1 - groups.x, level, 1 - level])
     profiles = np.vstack([np.ones(size), drivers + 0.1, drivers + 0.5])

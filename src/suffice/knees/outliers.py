@@ -39,6 +39,10 @@ def screen(x: Floats, y: Floats) -> Screening:
         sd = max(MAD_TO_SD * median(rough), floor)
         wild = _spikes(places, centres, rough, sd)
         kept = np.flatnonzero(~wild)
+        if FEWEST_POINTS <= kept.size < wild.size:
+            # One outlier can hide another beside it.
+            wild[kept] = _spikes(places[kept], centres[kept], np.abs(roughness(places[kept], centres[kept])), sd)
+            kept = np.flatnonzero(~wild)
         if kept.size >= FEWEST_POINTS:
             for order, end in ((kept, slice(None)), (kept[::-1], slice(None, None, -1))):
                 local = max(sd, MAD_TO_SD * median(rough[end][2:13]))

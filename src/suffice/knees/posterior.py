@@ -13,7 +13,7 @@ from suffice.knees.pooling import Groups, pool
 from suffice.knees.reasons import Reason
 from suffice.knees.shapes import Form, dictionary
 
-LINE_PRIOR = 0.3
+LINE_PRIOR = 0.15
 NEGLIGIBLE = 12.0  # candidates this far below the best, in log probability, are left out
 # However exact the data, points within this share of the greatest height are as good a knee.
 FLAT_TOP = 0.005
@@ -70,11 +70,11 @@ def find_knee(x: Floats, y: Floats, config: RobustKneeConfig, cliff_is_knee: boo
     # Steps, bumps, and any formula whose residuals wander, are read from the outline of the fitted curve.
     free = noise.wanders[model] | (form > Form.BEND)
     free_weight = math.exp(smooth - total)
-    trace, blur = groups.y, 0.0
+    trace, blur = groups.y, noise.least_sd
     if free.any() and log_sum(scores[free]) > smooth:
         lead = np.flatnonzero(free)[scores[free].argmax()]
         trace, blur = fitted(regression, found, shape[lead], model[lead])
-    accounts = []
+    accounts, doubted = [], None
     if free_weight + weight[free].sum() > 1e-3 * weight.sum():
         outline = freeform.read_outline(groups.x, trace, config, cliff_is_knee)
         if outline.reason in (None, Reason.WEAK_SLOPE_CHANGE):
@@ -83,9 +83,10 @@ def find_knee(x: Floats, y: Floats, config: RobustKneeConfig, cliff_is_knee: boo
             slack = 0.05 * outline.heights.max() + 2 * blur
             agrees = (height >= outline.heights.max() - slack) & ((found.height[shape, model] > 0) == outline.concave)
             free &= ~((form == Form.CORNER) & agrees)
+            doubted = groups.x[outline.at]
         accounts.append(_outline_account(groups, y, trace, blur, outline, free_weight + weight[free].sum()))
     accounts += _formula_accounts(
-        regression, found, shape[~free], model[~free], form[~free] == Form.CORNER, weight[~free], config
+        regression, found, shape[~free], model[~free], form[~free] == Form.CORNER, weight[~free], doubted, config
     )
     return _verdict(groups, accounts, math.exp(line - total), config)
 
@@ -120,6 +121,7 @@ def _formula_accounts(
     model: Indices,
     is_corner: Mask,
     weight: Floats,
+    doubted: float | None,
     config: RobustKneeConfig,
 ) -> list[_Account]:
     x = regression.groups.x
@@ -127,6 +129,7 @@ def _formula_accounts(
     contrast = freeform.slope_contrast(place, height, rise)
     least = np.where(is_corner, config.min_slope_contrast, config.min_bend_contrast)
     gentle = (contrast < least) | (np.abs(height) < freeform.least_height(x, place) * np.abs(rise))
+    gentle |= np.abs(height) < freeform.ROUNDING_STEP * regression.noise.least_sd
     verdict = np.where(gentle, 0, np.where(freeform.turns_back(place, height, rise), 1, 2))
     labels = 2 * verdict + (height > 0)
     accounts = []
@@ -135,9 +138,11 @@ def _formula_accounts(
         weights = weight[members]
         corner = bool(2 * weights @ is_corner[members] > weights.sum())
         lead = members[(weights * (is_corner[members] == corner)).argmax()]
-        after = np.clip(x.searchsorted(place[members]), 1, x.size - 1)
         rows = shape[members]
-        farthest = x[after - (found.values[rows, after - 1] > found.values[rows, after])]
+        farthest = farthest_samples(regression.groups, found, rows)
+        if doubted is not None:
+            # Where the residuals wander, the formula may be wrong, so the outline's knee widens the interval.
+            farthest = np.where(regression.noise.wanders[model[members]], doubted, farthest)
         accounts.append(
             _Account(
                 (Reason.WEAK_SLOPE_CHANGE, Reason.PEAK, None)[label // 2],
@@ -148,7 +153,7 @@ def _formula_accounts(
                 place[members],
                 found.cell[rows],
                 weights,
-                place[members] if regression.groups.is_merged else farthest,
+                farthest,
             )
         )
     return accounts
@@ -187,7 +192,25 @@ def _within_groups(groups: Groups, y: Floats, trace: Floats, outline: freeform.O
     return float(x[heights.argmax() if outline.concave else heights.argmin()])
 
 
-def quantiles(places: Floats, cells: Floats, weights: Floats, levels: tuple[float, ...]) -> Floats:
+def farthest_samples(groups: Groups, found: Candidates, shapes: Indices) -> Floats:
+    """Return, for each shape, the sample that is farthest from the chord."""
+    if groups.is_merged:
+        return found.place[shapes]
+    after = groups.x.searchsorted(found.place[shapes]).clip(1, groups.x.size - 1)
+    return np.asarray(groups.x[after - (found.values[shapes, after - 1] > found.values[shapes, after])])
+
+
+def spread(places: Floats, cells: Floats, weights: Floats, samples: Floats) -> tuple[float, tuple[float, float]]:
+    """Return the median place and its 90% interval.
+
+    The data say nothing of the curve between samples, so the interval also holds the likely farthest ones.
+    """
+    low, place, high = _quantiles(places, cells, weights, (0.05, 0.5, 0.95))
+    first, last = _quantiles(samples, 0 * cells, weights, (0.05, 0.95))
+    return float(place), (float(max(min(low, first), 0)), float(min(max(high, last), 1)))
+
+
+def _quantiles(places: Floats, cells: Floats, weights: Floats, levels: tuple[float, ...]) -> Floats:
     """Return quantiles of a mixture of even distributions, each `cells` wide around its place."""
     cells = np.maximum(cells, 1e-9)
     edges = np.concatenate([places - cells / 2, places + cells / 2])
@@ -215,10 +238,7 @@ def _verdict(groups: Groups, accounts: list[_Account], line: float, config: Robu
         np.concatenate([getattr(account, name) for account in members])
         for name in ("places", "cells", "weights", "samples")
     )
-    low, place, high = quantiles(places, cells, weights, (0.05, 0.5, 0.95))
-    # The data say nothing of the curve between samples, so the interval also holds the likely farthest ones.
-    first, last = quantiles(samples, 0 * cells, weights, (0.05, 0.95))
-    interval = float(max(min(low, first), 0)), float(min(max(high, last), 1))
+    place, interval = spread(places, cells, weights, samples)
     return Finding(
-        reason, probability, float(place), interval, lead.is_corner, lead.concave, lead.contrast, groups.x, lead.fit
+        reason, probability, place, interval, lead.is_corner, lead.concave, lead.contrast, groups.x, lead.fit
     )

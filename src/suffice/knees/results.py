@@ -1,10 +1,12 @@
 """What the knee detectors return."""
 
-from dataclasses import dataclass, field
+from abc import abstractmethod
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from suffice.display.sketch import Mark, Sketch
 from suffice.display.summary import Grid, Result, Summary, cell
 from suffice.knees.config import Curvature, Direction
 from suffice.knees.confirm import SegmentEvidence
@@ -13,13 +15,13 @@ from suffice.knees.reasons import Reason
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from suffice.display.sketch import Sketch
-
 Kind = Literal["corner", "bend"]
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class _Verdict(Result):
+class Verdict(Result):
+    """What one knee's result and several knees' have in common."""
+
     is_clear: bool
     reason: Reason | None = None
     detail: str
@@ -28,10 +30,11 @@ class _Verdict(Result):
     n_missing: int
     outlier_indices: tuple[int, ...] = ()
     warnings: tuple[str, ...] = ()
-    _sketch: "Sketch" = field(repr=False)
+    _sketch: Sketch
 
-    def _marks(self) -> list[tuple[Any, float, tuple[Any, Any]]]:
-        raise NotImplementedError
+    @abstractmethod
+    def _marks(self) -> list[Mark]:
+        """Return the knees to draw."""
 
     def headline(self) -> str:
         """Return the verdict in one short line."""
@@ -57,7 +60,7 @@ class _Verdict(Result):
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class KneeResult(_Verdict):
+class KneeResult(Verdict):
     """One knee, or the reason why none is reported. Without a knee, the knee's own fields are None.
 
     Attributes
@@ -105,7 +108,7 @@ class KneeResult(_Verdict):
     probability: float | None = None
     confirmation: SegmentEvidence | None = None
 
-    def _marks(self) -> list[tuple[Any, float, tuple[Any, Any]]]:
+    def _marks(self) -> list[Mark]:
         return [] if self.ci90 is None or self.knee_y is None else [(self.knee_x, self.knee_y, self.ci90)]
 
     def headline(self) -> str:
@@ -141,7 +144,7 @@ class Knee:
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class KneesResult(_Verdict):
+class KneesResult(Verdict):
     """Every knee of a curve, in order of x. The other fields mean what they do in `KneeResult`.
 
     Attributes
@@ -155,7 +158,7 @@ class KneesResult(_Verdict):
     knees: tuple[Knee, ...] = ()
     level_shifts: tuple[Any, ...] = ()
 
-    def _marks(self) -> list[tuple[Any, float, tuple[Any, Any]]]:
+    def _marks(self) -> list[Mark]:
         return [(knee.knee_x, knee.knee_y, knee.ci90) for knee in self.knees]
 
     def headline(self) -> str:

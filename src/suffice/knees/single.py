@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from suffice.knees.config import Curvature, Direction, RobustKneeConfig, check_choice, resolve
+from suffice.knees.config import Curvature, Direction, RobustKneeConfig, check_shape, resolve
 from suffice.knees.confirm import SegmentEvidence, confirm_sorted
 from suffice.knees.freeform import above_chord
 from suffice.knees.inputs import Curve
@@ -45,10 +45,7 @@ def robust_knee(
     >>> robust_knee(range(1, 11), [900, 520, 260, 80, 74, 69, 65, 61, 58, 55]).knee_x
     4
     """
-    if curve is not None:
-        check_choice("curve", curve, ("concave", "convex"))
-    if direction is not None:
-        check_choice("direction", direction, ("increasing", "decreasing"))
+    check_shape(curve, direction)
     return single_knee(prepare(x, y, resolve(config)), curve, direction)
 
 

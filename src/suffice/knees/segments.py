@@ -1,0 +1,144 @@
+"""Choose how many shapes a curve needs, and which, by the same evidence that weighs a single knee."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from suffice.knees import freeform
+from suffice.knees.config import Floats
+from suffice.knees.evidence import Candidates, Regression, log_sum
+from suffice.knees.noise import noise_models
+from suffice.knees.pooling import pool
+from suffice.knees.posterior import LINE_PRIOR, NEGLIGIBLE, farthest_samples, spread
+from suffice.knees.shapes import Form, dictionary
+
+MOST_FEATURES = 12
+POINTS_PER_FEATURE = 4
+PATIENCE = 3  # a zigzag's first corners explain little on their own, so the search looks this far ahead
+HIGHEST_DEGREE = 8
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One shape in a fit, judged with the others held."""
+
+    form: Form
+    strand: int
+    values: Floats
+    place: float
+    interval: tuple[float, float]
+    log_odds: float  # for the fit with it against the fit without
+    log_cost: float  # of having chosen it among all shapes
+
+
+@dataclass(frozen=True)
+class Segmentation:
+    features: list[Feature]  # in order of place; empty unless they beat both a line and a smooth curve
+    fit_x: Floats
+    fit_y: Floats
+    is_full: bool  # whether the search stopped at its limit
+
+
+class _Search:
+    def __init__(self, x: Floats, y: Floats) -> None:
+        self.groups = pool(x, y)
+        self.noise = noise_models(self.groups, y)
+        strands = dictionary(self.groups)
+        # An S or a bump would stand in for the corners that the search is after, so they compete as rivals.
+        self.rivals = [strand for strand in strands if strand.form in (Form.S_CURVE, Form.BUMP)]
+        self.strands = [strand for strand in strands if strand.form not in (Form.S_CURVE, Form.BUMP)]
+        self.strands = [strand for strand in self.strands if strand.form is not Form.WILD_END]
+
+    def regression(self, columns: list[Floats]) -> Regression:
+        return Regression(self.groups, self.noise, np.array(columns) if columns else None)
+
+    def evidence(self, features: list[Feature]) -> float:
+        fit = self.regression([feature.values for feature in features])
+        return log_sum(fit.log_evidence) + sum(feature.log_cost for feature in features)
+
+    def best_addition(self, others: list[Feature]) -> Feature:
+        fit = self.regression([other.values for other in others])
+        found = fit.weigh(self.strands)
+        scores = _per_shape(found)
+        # The strand first, or the many close shapes of a refined grid would each lose to one coarse one.
+        strand = int(np.bincount(found.strand, np.exp(scores - scores.max())).argmax())
+        best = int(np.where(found.strand == strand, scores - np.log(found.prior), -np.inf).argmax())
+        total, place = log_sum(scores), float(found.place[best])
+        cost = min(total - scores[best] + math.log(found.prior[best]), 0)
+        odds = total - log_sum(fit.log_evidence)
+        return Feature(self.strands[strand].form, strand, found.values[best], place, (place, place), odds, cost)
+
+    def placed(self, feature: Feature, others: list[Feature]) -> Feature:
+        """Place a corner while the other corners may move too: to first order, a step moves a corner."""
+        if feature.form is not Form.CORNER:
+            return feature
+        x = self.groups.x
+        columns = [other.values for other in others]
+        columns += [np.gradient(other.values, x) for other in others if other.form is Form.CORNER and other.strand]
+        columns += [1.0 * (x > other.place) for other in others if not other.strand]
+        found = self.regression(columns).weigh([self.strands[feature.strand]])
+        before = max((other.place for other in others if other.place < feature.place), default=0)
+        after = min((other.place for other in others if other.place > feature.place), default=1)
+        scores = np.where((before < found.place) & (found.place < after), _per_shape(found), -np.inf)
+        if scores.max() == -np.inf:
+            return feature
+        shapes = np.flatnonzero(scores > scores.max() - NEGLIGIBLE)
+        weights = np.exp(scores[shapes] - scores.max())
+        samples = farthest_samples(self.groups, found, shapes)
+        place, interval = spread(found.place[shapes], found.cell[shapes], weights, samples)
+        values = self.strands[feature.strand].formula(x, np.array([place]))[0][0] if not feature.strand else feature.values
+        return replace(feature, values=values, place=place, interval=interval)
+
+    def settled(self, features: list[Feature]) -> list[Feature]:
+        features = list(features)
+        for at in range(len(features)):
+            features[at] = self.best_addition(_without(features, at))
+        for at in range(len(features)):
+            features[at] = self.placed(features[at], _without(features, at))
+        return features
+
+    def smooth_evidence(self, free: float) -> float:
+        """Return the evidence for a curve without corners: a polynomial, an S, a bump or a free curve."""
+        x = self.groups.x
+        degree = min(HIGHEST_DEGREE, x.size // 2)
+        powers = list(np.polynomial.chebyshev.chebvander(2 * x - 1, degree).T[2:] / 2)
+        polynomials = [log_sum(self.regression(powers[:size]).log_evidence) - size for size in range(1, degree)]
+        shapes = log_sum(self.regression([]).weigh(self.rivals).log_posterior)
+        return log_sum(np.array([*polynomials, shapes, free]))
+
+
+def segment(x: Floats, y: Floats, min_probability: float) -> Segmentation:
+    search = _Search(x, y)
+    most = min(MOST_FEATURES, search.groups.x.size // POINTS_PER_FEATURE)
+    needed = math.log(min_probability / (1 - min_probability))
+    features: list[Feature] = []
+    best, best_score, idle = features, search.evidence([]), 0
+    while len(features) < most and idle < PATIENCE:
+        features = search.settled([*features, search.best_addition(features)])
+        score, idle = search.evidence(features), idle + 1
+        if score > best_score:
+            best, best_score, idle = features, score, 0
+    is_full = len(best) == MOST_FEATURES
+    best = search.settled(best)
+    while best and (weakest := min(best, key=lambda feature: feature.log_odds)).log_odds < needed:
+        best = search.settled([feature for feature in best if feature is not weakest])
+
+    free, erratic = freeform.log_evidence(search.groups, search.noise.least_sd)
+    line = np.logaddexp(search.evidence([]) + math.log(LINE_PRIOR), erratic)
+    # The search has had many tries, which the cost of each feature alone does not count.
+    score = search.evidence(best)
+    if score < line + 2 * needed or score < search.smooth_evidence(free):
+        best = []
+    fit = search.regression([feature.values for feature in best])
+    fit_y = search.groups.y - fit.residual(search.groups.y, int(fit.log_evidence.argmax()))
+    return Segmentation(sorted(best, key=lambda feature: feature.place), search.groups.x, fit_y, is_full)
+
+
+def _without(features: list[Feature], at: int) -> list[Feature]:
+    return features[:at] + features[at + 1 :]
+
+
+def _per_shape(found: Candidates) -> Floats:
+    """Sum over the noise models."""
+    return np.asarray(np.logaddexp.reduce(found.log_posterior, axis=1))
