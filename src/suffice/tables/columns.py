@@ -21,7 +21,7 @@ from suffice.tables.numbers import (
     parse_numbers,
 )
 from suffice.tables.options import ReadOptions
-from suffice.tables.source import Chunk, Source, check_width
+from suffice.tables.source import Chunk, Source, as_text, check_width
 
 SAMPLE_CELLS = 1000
 _FLAGS = {"true": 1.0, "false": 0.0}
@@ -61,7 +61,7 @@ class FileColumns:
     def is_index(self, position: int) -> bool:
         name = self.source.header[position].strip()
         is_unnamed = position == 0 and not name and any(self.source.header)
-        if is_unnamed or _SAVED_INDEX(name.lower()):
+        if is_unnamed or name in self.source.saved_indices or _SAVED_INDEX(name.lower()):
             return True
         if not _IDENTIFIER(name):
             return False
@@ -84,9 +84,9 @@ class FileColumns:
         if kind in (Kind.DATE, Kind.NESTED):
             raise self.unusable(position, "one number in each row")
         if _is_text(cells.dtype):
-            cells = cells.cast(pl.String)
+            cells = as_text(cells)
             if kind is Kind.FLAG:
-                parsed = cells.str.strip_chars().str.to_lowercase().replace_strict(_FLAGS, default=None)
+                parsed = parse_flags(cells)
             else:
                 parsed = parse_numbers(cells, self.spelling(position))
             if parsed.has_nulls() and len(bad := (parsed.is_null() & ~is_missing(cells)).arg_true()):
@@ -114,7 +114,7 @@ class FileColumns:
         if not _is_text(cells.dtype):
             return cells.to_numpy().astype("datetime64[us]")
         place = self._placer(position, pl.concat([pl.Series(chunk.places) for _, chunk in chunks]))
-        cells = cells.cast(pl.String).str.strip_chars()
+        cells = as_text(cells).str.strip_chars()
         texts = cells.set(is_missing(cells), None).to_list()
         day_first = is_day_first(texts, self._options.date_format, place)
         pattern = date_pattern(self._options.date_format)
@@ -130,12 +130,13 @@ class FileColumns:
     def texts(self, position: int, cells: pl.Series) -> NDArray[np.str_]:
         if cells.dtype.is_nested():
             raise self.unusable(position, "one value in each row")
-        return _as_text(cells).fill_null("").to_numpy().astype(np.str_)
+        return as_text(cells).str.strip_chars().fill_null("").to_numpy().astype(np.str_)
 
     def unusable(self, position: int, needed: str) -> InputError:
+        [kind] = self.kinds([position])
         return InputError(
-            f"{self.source.file.name}, column {self.names[position]!r} holds {self.kinds([position])[0].value}, "
-            f"not {needed}. Choose another column, or save the values that you need as flat columns of numbers."
+            f"{self.source.file.name}, column {self.names[position]!r} holds {kind.value}, not {needed}. "
+            "Choose another column, or save what you need from it as plain columns of numbers."
         )
 
     def _placer(self, position: int, places: Sequence[int] | pl.Series) -> Callable[[int], str]:
@@ -148,7 +149,8 @@ class FileColumns:
                 "Give --decimal point or --decimal comma, and use that mark in every row."
             )
         reason = f"{_quoted(cell)} is not a number. Correct it, or remove the row."
-        if self.source.is_untyped and row < 10 and chunk.places[row] < 100 and self._options.header is None:
+        is_near_top = self.source.is_untyped and row < 10 and chunk.places[row] < 100
+        if is_near_top and self._options.header is None and cell.strip()[0].isalpha():
             reason += f" If the row holds the column names, give --header {chunk.places[row]}."
         return reason
 
@@ -236,20 +238,14 @@ def _stored_kind(dtype: pl.DataType) -> Kind:
     )
 
 
-def _as_text(cells: pl.Series) -> pl.Series:
-    if cells.dtype == pl.Binary:
-        cells = pl.Series(
-            [cell and cell.decode(errors="backslashreplace") for cell in cells], dtype=pl.String
-        )
-    elif isinstance(cells.dtype, pl.Duration):
-        cells = cells.dt.to_string()
-    return cells.cast(pl.String).str.strip_chars()
+def parse_flags(cells: pl.Series) -> pl.Series:
+    return cells.str.strip_chars().str.to_lowercase().replace_strict(_FLAGS, default=None)
 
 
 def _filled_pieces(cells: pl.Series) -> Iterator[pl.Series]:
     for piece in (cells.head(SAMPLE_CELLS), cells.slice(SAMPLE_CELLS)):
         if not piece.dtype.is_nested():
-            text = _as_text(piece)
+            text = as_text(piece).str.strip_chars()
             yield text.filter(~is_missing(text)).head(SAMPLE_CELLS)
 
 

@@ -56,7 +56,8 @@ def _parse_usual(cell: str, day_first: bool) -> datetime:
         if numbered and int(numbered[3 if day_first else 1]) > 12:
             # dateutil would quietly swap day and month for this one cell.
             raise
-        return parse(cell, default=datetime(2000, 1, 1), dayfirst=day_first and bool(numbered))
+        moment: datetime = parse(cell, default=datetime(2000, 1, 1), dayfirst=day_first and bool(numbered))
+        return moment
 
 
 def is_day_first(cells: Sequence[str | None], date_format: str | None, place: Callable[[int], str]) -> bool:

@@ -29,7 +29,7 @@ _LEAST_HEAD_LINES = 20
 Opener = Callable[[Path, str], Any]
 COMPRESSIONS: dict[str, tuple[bytes, Opener]] = {
     ".gz": (b"\x1f\x8b", gzip.open),
-    ".bz2": (b"BZh91AY", bz2.open),
+    ".bz2": (b"BZh", bz2.open),
     ".xz": (b"\xfd7zXZ", lzma.open),
 }
 
@@ -38,6 +38,7 @@ class DelimitedSource(Source):
     separator: str
     is_untyped = True
     place_words = "line {}"
+    options_used = ("separator", "header", "encoding")
 
     def __init__(self, file: Input, options: ReadOptions, opener: Opener = open) -> None:
         self.file, self._opener, self._encoding = file, opener, options.encoding or "utf-8"
@@ -69,7 +70,7 @@ class DelimitedSource(Source):
         ):
             binary: IO[bytes] = self._opener(self.file.path, "rb")
             try:
-                with io.TextIOWrapper(binary, self._encoding, newline="") as stream:  # type: ignore[type-var]
+                with io.TextIOWrapper(binary, self._encoding, newline="") as stream:
                     yield stream
             except UnicodeError:
                 raise self._not_text() from None
@@ -84,7 +85,7 @@ class DelimitedSource(Source):
         line = stream.readline(LONGEST_LINE)
         if len(line) == LONGEST_LINE:
             raise InputError(
-                f"{self.file.name} has a line of over {LONGEST_LINE:,} characters. Give each row its own line."
+                f"{self.file.name} has a line of over {LONGEST_LINE:,} characters. Put each row on a line."
             )
         return line
 

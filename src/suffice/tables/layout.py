@@ -23,8 +23,11 @@ _BODY_ROWS = 50
 _FILLER = r"^\s*(?::?[-=+]{3,}:?|```\w*)?\s*$"
 _is_filler = re.compile(_FILLER).match
 _TOTAL = r"^\s*(?i:(?:grand )?totals?|sum):?\s*$"
-_UNIT = r"(?:[pnuµμmckMGT]?(?:m|s|g|V|A|W|J|N|K|L|B|b|Pa|Hz|eV|Ah|Wh|mol|rad)|°[CF]?|%|deg|min|sec|h|a\.u\.)[23²³]?"
-_is_unit = re.compile(rf"(?:\[.*\]|\(.*\)|(?i:units?)|-|(?:1|{_UNIT})/{_UNIT}|{_UNIT})?$").match
+_SYMBOL = "[pnuµμmckMGT]?(?:m|s|g|V|A|W|J|N|K|L|B|b|Pa|Hz|eV|Ah|Wh|mol|rad)"
+_UNIT = rf"(?:{_SYMBOL}|°[CF]?|%|deg|min|sec|h|a\.u\.|(?i:units?|count)|[$€£]|EUR|USD)[23²³]?"
+# A number in brackets is no unit: it may be an accountant's negative.
+_BRACKETED = r"[(\[](?![\d.,]{2,}[)\]]|[02-9][)\]]).*[)\]]"
+_is_unit = re.compile(rf"(?:{_BRACKETED}|-|(?:1|{_UNIT})/{_UNIT}|{_UNIT})?$").match
 # A spreadsheet's error values begin with # too.
 is_comment = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?])").match
 _is_whole = re.compile(r"\d+$").match
@@ -236,8 +239,8 @@ def _is_numbered_header(source: Source, data: Sequence[Row], valued: Sequence[in
 
 def too_many_cells(source: Source, row: Row, width: int) -> InputError:
     cure = {
-        ",": "A decimal comma or a comma in text needs quotes around its cell, or save the file with semicolons.",
-        " ": "A name or text with a space in it needs quotes around it.",
+        ",": "Put quotes around a cell with a decimal comma or a comma in its text, or save with semicolons.",
+        " ": "Put quotes around a name or text that has a space in it.",
     }.get(source.separator or "", "Name every column.")
     return InputError(
         f"{source.place(row.line)} has {len(row.cells)} cells, but the table has {width} columns. {cure} "

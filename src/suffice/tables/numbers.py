@@ -56,8 +56,8 @@ def is_missing(cells: pl.Series) -> pl.Series:
 
 def evident_spelling(cells: pl.Series) -> Spelling | None:
     """The spelling shown by cells, such as 0.25 or 1.234,5, that can be read in only one way."""
-    lead = cells.str.contains(Spelling.POINT.value).sum() - cells.str.contains(Spelling.COMMA.value).sum()
-    return None if lead == 0 else Spelling.POINT if lead > 0 else Spelling.COMMA
+    point, comma = (int(cells.str.contains(each.value).sum()) for each in (Spelling.POINT, Spelling.COMMA))
+    return None if point == comma else Spelling.POINT if point > comma else Spelling.COMMA
 
 
 def parse_numbers(cells: pl.Series, spelling: Spelling) -> pl.Series:

@@ -1,24 +1,37 @@
 """Parquet files, through Polars."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 
 import polars as pl
 
-from suffice.tables.source import Input, SlicedSource, reading, unnamed
+from suffice.tables.source import Chunk, Input, Source, reading, row_ranges, unnamed
 
 
-class ParquetSource(SlicedSource):
+class ParquetSource(Source):
+    n_rows: int
+
     def __init__(self, file: Input) -> None:
         self.file = file
         with self._reading():
             schema = self._scan().collect_schema()
             self.n_rows = self._scan().select(pl.len()).collect().item()
+            with file.path.open("rb") as stream:
+                metadata = pl.read_parquet_metadata(stream)
         self.header, self.dtypes = schema.names(), schema.dtypes()
+        self.metadata = {key: text for key, text in metadata.items() if key != "ARROW:schema"}
+        with reading(file.name, "Parquet", ValueError, AttributeError):
+            indices = json.loads(metadata.get("pandas", "{}")).get("index_columns", [])
+        self.saved_indices = [index for index in indices if isinstance(index, str)]
 
-    def slice(self, positions: Sequence[int], rows: range) -> Sequence[pl.Series]:
-        with self._reading():
-            return unnamed(self._scan().select(map(pl.nth, positions)).slice(rows.start, len(rows)).collect())
+    def chunks(self, positions: Sequence[int]) -> Iterator[Chunk]:
+        # A slice opens whole row groups, and 2**20 rows is their usual size.
+        for rows in row_ranges(self.n_rows, len(positions), most_rows=2**20):
+            with self._reading():
+                wanted = self._scan().select(map(pl.nth, positions)).slice(rows.start, len(rows))
+                columns = unnamed(wanted.collect()) if positions else []
+            yield Chunk(columns, rows)
 
     def _scan(self) -> pl.LazyFrame:
         return pl.scan_parquet(self.file.path, glob=False, hive_partitioning=False)

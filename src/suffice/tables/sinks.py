@@ -1,85 +1,151 @@
-"""The formats that a table can be written in, each a chunk at a time."""
+"""The formats that a table can be written in. Each takes one frame at a time and keeps none."""
 
+import datetime
+import gzip
 import io
+import math
+import queue
 import sys
-from abc import ABC, abstractmethod
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
 from itertools import chain
 from pathlib import Path
+from typing import IO, Any
 
 import polars as pl
 from polars.io.plugins import register_io_source
 
 from suffice.core.errors import InputError
-from suffice.tables.delimited import COMPRESSIONS, Opener
-from suffice.tables.inputs import STANDARD_STREAM
-from suffice.tables.table import Table
+from suffice.tables.delimited import COMPRESSIONS
+from suffice.tables.source import MOST_COLUMNS, as_text
+
+Frames = Iterator[pl.DataFrame]
+MOST_SHEET_ROWS = 2**20 - 1
+_LONGEST_SHEET_TEXT = 32_767
+# A spreadsheet keeps 15 digits, and knows no date before 1900.
+_LARGEST_SHEET_INTEGER = 10**15
+_DATE_FORMATS = {datetime.date: "yyyy-mm-dd", datetime.datetime: "yyyy-mm-dd hh:mm:ss"}
 
 
-class Sink(ABC):
-    is_typed = True
-
-    def __init__(self, header: list[str]) -> None:
-        self.header = header
-
-    @abstractmethod
-    def write(self, frames: Iterator[pl.DataFrame], path: Path | None) -> None: ...
-
-
-class TextSink(Sink):
-    is_typed = False
-
-    def __init__(self, header: list[str], separator: str, opener: Opener) -> None:
-        self.header, self.separator, self.opener = header, separator, opener
-
-    def write(self, frames: Iterator[pl.DataFrame], path: Path | None) -> None:
-        if path is None:
-            sys.stdout.flush()
-            sys.stdout.buffer.writelines(self._pieces(frames))
-            sys.stdout.buffer.flush()
-        else:
-            with self.opener(path, "wb") as stream:
-                stream.writelines(self._pieces(frames))
-
-    def _pieces(self, frames: Iterator[pl.DataFrame]) -> Iterator[bytes]:
-        for frame in chain([pl.DataFrame([self.header], orient="row")], frames):
+def write_delimited(frames: Frames, path: Path | None, header: Sequence[str], separator: str) -> None:
+    """Write to `path`, compressed as its ending says, or to standard output."""
+    with ExitStack() as stack:
+        stream = sys.stdout.buffer if path is None else _open_compressed(path, stack)
+        # The first rows are checked before anything is printed.
+        for frame in chain([pl.DataFrame([header], orient="row"), next(frames)], frames):
             buffer = io.BytesIO()
-            frame = frame.with_columns(pl.col(pl.String).replace("", None))
-            frame.write_csv(buffer, include_header=False, separator=self.separator)
-            yield buffer.getvalue()
+            cells = pl.DataFrame([_printable(column) for column in frame.get_columns()])
+            cells.write_csv(buffer, include_header=False, separator=separator)
+            stream.write(buffer.getbuffer())
+        stream.flush()
 
 
-class ParquetSink(Sink):
-    def write(self, frames: Iterator[pl.DataFrame], path: Path | None) -> None:
-        first = next(frames)
-        failures: list[BaseException] = []
-
-        def feed(*_: object) -> Iterator[pl.DataFrame]:
-            # Polars would wrap an error raised here in one of its own.
-            try:
-                yield from chain([first], frames)
-            except BaseException as error:
-                failures.append(error)
-
-        names = dict(zip(first.columns, self.header, strict=True))
-        register_io_source(feed, schema=first.schema).rename(names).sink_parquet(path)
-        if failures:
-            raise failures[0]
+def _open_compressed(path: Path, stack: ExitStack) -> IO[bytes] | gzip.GzipFile:
+    ending = path.suffix.lower()
+    if ending == ".gz":
+        # With no name or time inside, the same table gives the same bytes.
+        return stack.enter_context(gzip.GzipFile("", "wb", 6, stack.enter_context(path.open("wb")), mtime=0))
+    stream: IO[bytes] = COMPRESSIONS[ending][1](path, "wb") if ending in COMPRESSIONS else path.open("wb")
+    return stack.enter_context(stream)
 
 
-def choose_sink(table: Table, output: str, name: str) -> Sink:
-    source = table.files[0].source
-    spelled = [*source.header, name] if any(source.header) else [*table.columns, name]
-    path = Path(output.lower())
-    opener: Opener = open
-    if path.suffix in COMPRESSIONS:
-        opener, path = COMPRESSIONS[path.suffix][1], path.with_suffix("")
-    if output == STANDARD_STREAM or path.suffix in (".csv", ".txt"):
-        return TextSink(spelled, source.separator if source.separator == ";" else ",", opener)
-    if path.suffix == ".tsv":
-        return TextSink(spelled, "\t", opener)
-    if path.suffix == ".parquet" and opener is open:
-        return ParquetSink([*table.columns, name])
-    raise InputError(
-        f"Cannot tell the format of {output}. End its name in .csv, .tsv, .csv.gz, .parquet or .xlsx."
-    )
+def _printable(column: pl.Series) -> pl.Series:
+    if isinstance(column.dtype, pl.Binary | pl.Duration):
+        column = as_text(column).alias(column.name)
+    return column.replace("", None) if column.dtype == pl.String else column
+
+
+def write_parquet(frames: Frames, path: Path, header: Sequence[str], metadata: Mapping[str, str]) -> None:
+    """Polars pulls its rows on threads of its own. They are handed over by a queue, so that
+    the caller's code, its errors and Ctrl-C all stay on the caller's thread."""
+    first = next(frames)
+    waiting: queue.Queue[pl.DataFrame] = queue.Queue(maxsize=1)
+    is_finished = False
+
+    def take(*_: object) -> Frames:
+        while not (is_finished and waiting.empty()):
+            with suppress(queue.Empty):
+                yield waiting.get(timeout=0.01)
+
+    rows = register_io_source(take, schema=first.schema).rename(dict(zip(first.columns, header, strict=True)))
+    with path.open("wb") as stream, ThreadPoolExecutor(1) as thread:
+        try:
+            writing = thread.submit(rows.sink_parquet, stream, metadata=dict(metadata))
+            for frame in chain([first], frames):
+                while not writing.done():
+                    with suppress(queue.Full):
+                        waiting.put(frame, timeout=0.01)
+                        break
+                else:
+                    break
+        finally:
+            is_finished = True
+        try:
+            writing.result()
+        except pl.exceptions.PolarsError as error:
+            raise OSError(str(error).partition("\n")[0]) from error
+
+
+def check_sheet_size(n_rows: int, n_columns: int) -> None:
+    if n_rows > MOST_SHEET_ROWS or n_columns > MOST_COLUMNS:
+        raise InputError(
+            f"A sheet holds at most {MOST_SHEET_ROWS:,} rows and {MOST_COLUMNS:,} columns, "
+            "and this table has more. Write .csv or .parquet."
+        )
+
+
+def write_workbook(frames: Frames, path: Path, header: Sequence[str]) -> None:
+    import xlsxwriter
+
+    with tempfile.TemporaryDirectory(prefix="suffice-", ignore_cleanup_errors=True) as folder:
+        book = xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": folder, "use_zip64": True})
+        sheet = book.add_worksheet()
+        formats = {kind: book.add_format({"num_format": code}) for kind, code in _DATE_FORMATS.items()}
+        sheet.set_column(0, len(header) - 1, 18)
+        rows = chain.from_iterable(
+            zip(*map(_sheet_values, frame.get_columns()), strict=True) for frame in frames
+        )
+        try:
+            for row, values in enumerate(chain([header], rows)):
+                for column, value in enumerate(values):
+                    if isinstance(value, str) and len(value) > _LONGEST_SHEET_TEXT:
+                        raise InputError(
+                            f"Column {header[column][:40]!r} has a text of {len(value):,} characters, and a "
+                            f"sheet's cell holds {_LONGEST_SHEET_TEXT:,}. Write .csv or .parquet."
+                        )
+                    _write_cell(sheet, row, column, value, formats)
+            book.close()
+        except xlsxwriter.exceptions.FileCreateError as error:
+            raise error.args[0] from None
+        finally:
+            sheet.row_data_fh.close()
+
+
+def _sheet_values(column: pl.Series) -> list[Any]:
+    if column.dtype == pl.Float32:
+        # By way of its shortest spelling, so that 0.1 is not shown as 0.10000000149.
+        column = column.cast(pl.String).cast(pl.Float64)
+    has_zone = getattr(column.dtype, "time_zone", None)
+    if has_zone or isinstance(column.dtype, pl.Binary | pl.Duration | pl.Time):
+        column = as_text(column)
+    return column.to_list()
+
+
+def _write_cell(sheet: Any, row: int, column: int, value: Any, formats: Mapping[Any, object]) -> None:
+    """Each type goes to its own method, because `write` would turn some text into formulas and links."""
+    kind = type(value)
+    if value is None or value == "" or value != value:
+        return
+    if kind is bool:
+        sheet.write_boolean(row, column, value)
+    elif (kind is float and math.isfinite(value)) or (kind is int and abs(value) < _LARGEST_SHEET_INTEGER):
+        sheet.write_number(row, column, value)
+    elif kind in formats and value.year > 1900:
+        sheet.write_datetime(row, column, value, formats[kind])
+    elif kind is str and value.startswith("<r>") and value.endswith("</r>"):
+        # xlsxwriter would take this for its own markup and write it unescaped.
+        sheet.write_rich_string(row, column, value[0], value[1], value[2:])
+    else:
+        sheet.write_string(row, column, str(value))

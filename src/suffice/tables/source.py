@@ -1,7 +1,7 @@
 """What every file format provides: a header, and its cells in chunks of bounded size."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +12,7 @@ import polars as pl
 from suffice.core.errors import InputError, listing
 
 BLOCK_ROWS = 2**18
-BLOCK_CELLS = 2**22
+BLOCK_CELLS = 2**23
 MOST_COLUMNS = 16_384
 
 
@@ -46,6 +46,9 @@ class Source(ABC):
     # Whether the format stores no column types, so that a String column may really hold numbers.
     is_untyped = False
     place_words = "row {} (from 0)"
+    saved_indices: Sequence[str] = ()
+    metadata: Mapping[str, str] = {}
+    options_used: Sequence[str] = ()
 
     @abstractmethod
     def chunks(self, positions: Sequence[int]) -> Iterator[Chunk]: ...
@@ -54,26 +57,20 @@ class Source(ABC):
         return f"{self.file.name}, {self.place_words.format(number)}"
 
 
-class SlicedSource(Source):
-    """A format that knows its length and can read any range of rows."""
-
-    n_rows: int
-
-    @abstractmethod
-    def slice(self, positions: Sequence[int], rows: range) -> Sequence[pl.Series]: ...
-
-    def chunks(self, positions: Sequence[int]) -> Iterator[Chunk]:
-        for rows in row_ranges(self.n_rows, len(positions)):
-            yield Chunk(self.slice(positions, rows) if positions else [], rows)
+def block_rows(n_columns: int, most_rows: int = BLOCK_ROWS) -> int:
+    return min(most_rows, BLOCK_CELLS // max(n_columns, 1))
 
 
-def block_rows(n_columns: int) -> int:
-    return min(BLOCK_ROWS, BLOCK_CELLS // max(n_columns, 1))
-
-
-def row_ranges(n_rows: int, n_columns: int) -> Iterator[range]:
-    step = block_rows(n_columns)
+def row_ranges(n_rows: int, n_columns: int, most_rows: int = BLOCK_ROWS) -> Iterator[range]:
+    step = block_rows(n_columns, most_rows)
     return (range(start, min(start + step, n_rows)) for start in range(0, n_rows, step))
+
+
+def as_text(cells: pl.Series) -> pl.Series:
+    if cells.dtype == pl.Binary:
+        texts = [None if cell is None else cell.decode(errors="backslashreplace") for cell in cells]
+        return pl.Series(texts, dtype=pl.String)
+    return cells.dt.to_string() if isinstance(cells.dtype, pl.Duration) else cells.cast(pl.String)
 
 
 def unnamed(frame: pl.DataFrame) -> list[pl.Series]:
@@ -111,11 +108,12 @@ def choose(file: Input, noun: str, names: Sequence[str], wanted: str | None) -> 
 @contextmanager
 def reading(name: str, kind: str = "", *damage: type[BaseException]) -> Iterator[None]:
     """Turn a failure to read, or one of a library's `damage` errors, into one message."""
+    failures = (OSError, *damage)
     try:
         yield
     except (InputError, MemoryError):
         raise
-    except (OSError, *damage) as error:
+    except failures as error:
         if isinstance(error, OSError) and error.strerror:
             raise InputError(f"Cannot read {name}: {error.strerror}.") from error
         detail = str(error).strip().partition("\n")[0][:120] or type(error).__name__

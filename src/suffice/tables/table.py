@@ -74,10 +74,10 @@ class Table:
     def numeric_columns(self) -> list[str]:
         """Columns of numbers, even with bad cells among them, other than `index_columns`."""
         indices = set(self.index_columns())
-        return [name for name in self._columns_of(Kind.NUMBER) if name not in indices]
+        return [name for name in self.columns_of(Kind.NUMBER) if name not in indices]
 
     def date_columns(self) -> list[str]:
-        return self._columns_of(Kind.DATE)
+        return self.columns_of(Kind.DATE)
 
     def blocks(
         self, columns: Sequence[str], *, missing: Collection[str] = ()
@@ -168,7 +168,7 @@ class Table:
             kinds.update(zip(waiting, file.kinds([positions[name] for name in waiting]), strict=True))
         return [kinds[name] for name in names]
 
-    def _columns_of(self, kind: Kind) -> list[str]:
+    def columns_of(self, kind: Kind) -> list[str]:
         return [name for name, its in zip(self.columns, self.kinds(self.columns), strict=True) if its is kind]
 
 

@@ -1,0 +1,1 @@
+"""The binning engine: information, the search over labels and the search over rules."""

@@ -1,0 +1,191 @@
+"""Single moves: a float32 screen that hides no gain, and the exact gain of the rows it flags."""
+
+import math
+
+import numpy as np
+
+from suffice.binning.kernels.batch import height
+from suffice.binning.kernels.compiler import kernel, step
+from suffice.binning.kernels.lanes import bits, load, load_first, lowest, repeat, single, sqrt, store, where
+from suffice.binning.kernels.signatures import (
+    BINS,
+    BOOL,
+    FLOAT,
+    FRAME,
+    LABELS,
+    MARGINS,
+    POSITIONS,
+    READ_LABELS,
+    ROWS,
+    VECTOR,
+)
+from suffice.binning.kernels.tiles import tile_weights, weight_of
+from suffice.binning.kernels.totals import book, locate, weigh
+from suffice.binning.layout import COUNT, GROUP, TILE, TRACE, Bins, Frame, Rows
+from suffice.core.arrays import Floats, Labels, Positions, Singles
+
+ROUNDOFF = 2.0**-24  # of float32
+
+# A move is made when it gains more than the lesser of these: half of what "stable" allows, and a share of
+# what the row's distance from its own mean costs. The second brings even the lightest row to its nearest mean.
+LEAST_GAIN = 5e-11
+LEAST_SHARE = 1e-7
+
+
+@kernel(ROWS, FRAME, BINS, READ_LABELS, FLOAT, BOOL, MARGINS)
+def screen(
+    rows: Rows, frame: Frame, bins: Bins, labels: Labels, caution: float, as_gain: bool, margins: Singles
+) -> None:
+    """Write each row's margin: positive only if no move of that row gains. `margins` is padded to whole tiles.
+
+    Every criterion is concave in J, so a move from a to b gains at most its tangent, α|u|² − β|v|² in the
+    metric. That is w (T − |v|² W_b / (W_b + w)) with T = |u|² W_a / (W_a − w), and where positive it is at
+    most w (T + T w / W_b − |v|²). The margin is the least of |v|² − T − T w / W_b over the other bins, with
+    every rounding error counted against it when `caution` is 1. It is divided by the row's distance, so that
+    it says how far the means may drift, or with `as_gain` multiplied by w, so that its negative bounds the gain.
+    """
+    rank, first, n_bins = len(bins.root), frame.n_nuisance, len(bins.totals)
+    error = caution * (rank + 8) * ROUNDOFF
+    planes, root = np.empty((n_bins, rank - first + 1), np.float32), np.empty((rank, rank), np.float32)
+    image, distances = np.empty((1, rank, TILE), np.float32), np.empty((n_bins, TILE), np.float32)
+    per_share, stretch = np.empty(n_bins, np.float32), 0.0
+    for which in range(n_bins):
+        square = 0.0
+        for a in range(first, rank):
+            planes[which, a - first] = -2.0 * bins.images[a, which]
+            square += bins.images[a, which] ** 2
+        planes[which, rank - first] = (1.0 - 4.0 * error) * square
+        per_share[which] = 1.0 / max(bins.share[which], 1e-30)
+    for a in range(first, rank):
+        for j in range(a + 1):
+            root[a, j] = bins.root[a, j]
+            stretch += bins.root[a, j] ** 2
+
+    zero = repeat(np.float32(0), TILE)
+    for tile in range(len(rows.tiles)):
+        start = tile * TILE
+        length, square = zero, zero
+        for a in range(rank):
+            length += load(rows.tiles, (tile, a, 0), TILE) * load(rows.tiles, (tile, a, 0), TILE)
+        for a in range(first, rank):
+            value = zero
+            for j in range(a + 1):
+                value += root[a, j] * load(rows.tiles, (tile, j, 0), TILE)
+            store(image, (0, a - first, 0), value)
+            square += value * value
+
+        label = load_first(labels, (start,), TILE, min(TILE, len(labels) - start))
+        home, per_home = zero, zero
+        for which in range(n_bins):
+            value = height(image, 0, planes, which)
+            home = where(label == which, value, home)
+            per_home = where(label == which, per_share[which], per_home)
+            store(distances, (which, 0), where(label == which, np.inf, value))
+
+        weight = single(tile_weights(rows.weights, start, len(labels)) * frame.per_weight)
+        slack = error * (24.0 * square + 2.0 * stretch * length)
+        staying = 1.0 - 4.0 * ROUNDOFF - weight * per_home
+        leave = (square + home + slack) * (1.0 + 32.0 * error) / where(staying > 1e-15, staying, 1e-15)
+        pull, nearest = leave * weight, repeat(np.float32(np.inf), TILE)
+        for which in range(n_bins):
+            value = load(distances, (which, 0), TILE) - pull * per_share[which]
+            nearest = where(value < nearest, value, nearest)
+        nearest += square - slack
+        scale = weight if as_gain else 1.0 / sqrt(where(nearest > leave, nearest, leave) + 1e-30)
+        margin = (nearest - leave) * scale
+        # Overflow leaves NaN, which must not pass for a safe margin.
+        store(margins, (start,), where(margin == margin, margin, -np.inf))
+
+
+@kernel(MARGINS, FLOAT, POSITIONS)
+def collect(margins: Singles, limit: float, positions: Positions) -> int:
+    """List the rows whose margin is at most `limit`, as far as there is room, and count them all."""
+    count = 0
+    for start in range(0, len(margins), TILE):
+        size = min(TILE, len(margins) - start)
+        near = bits(load_first(margins, (start,), TILE, size) <= limit)
+        while near and lowest(near) < size:
+            if count < len(positions):
+                positions[count] = start + lowest(near)
+            count += 1
+            near &= near - 1
+    return count
+
+
+@step
+def best_move(rows: Rows, frame: Frame, bins: Bins, row: int, home: int, work: Floats) -> tuple[int, float, bool]:
+    """Return a row's best other bin, the exact gain of moving there, and whether that is worth making.
+
+    The move changes J by α u uᵀ − β v vᵀ, and so det J by a factor of (1 + α uu)(1 − β vv) + αβ uv².
+    The same holds for the nuisance block, whose coordinates come first.
+    """
+    rank, width = frame.whitening.shape
+    weight, own = weight_of(rows.weights, row) * frame.per_weight, bins.share[home]
+    if bins.totals[home, COUNT] < 2.0 or own - weight <= 1e-14 * own:
+        return home, 0.0, False
+    for a in range(rank):
+        value = 0.0
+        for j in range(width):
+            value += frame.whitening[a, j] * (rows.scores[row, j] - frame.origin[j])
+        work[a] = value
+    for a in range(rank - 1, -1, -1):
+        value = 0.0
+        for j in range(a + 1):
+            value += bins.root[a, j] * work[j]
+        work[a] = value
+
+    alpha, zero = weight * own / (own - weight), repeat(0.0, GROUP)
+    to, best, uu = home, 0.0, 0.0
+    for k in range(0, len(bins.share), GROUP):
+        share = load(bins.share, (k,), GROUP)
+        beta = weight * share / (share + weight)
+        uu, vv, uv, gain, nuisance = 0.0, zero, zero, zero, zero
+        for a in range(rank):
+            u, v = work[a] - bins.images[a, home], work[a] - load(bins.images, (a, k), GROUP)
+            uu, vv, uv = uu + u * u, vv + v * v, uv + u * v
+            if a + 1 == frame.n_nuisance or a + 1 == rank:
+                nuisance, gain = gain, alpha * uu - beta * vv
+                if frame.code != TRACE:
+                    gain -= alpha * beta * (uu * vv - uv * uv)
+        if frame.n_nuisance:
+            # A move that leaves the nuisance block singular has no meaningful value.
+            gain = where(nuisance > 1e-9 - 1.0, (gain - nuisance) / (1.0 + nuisance), -1.0)
+        store(work, (rank,), gain)
+        better = bits(gain > best)
+        while better:
+            lane = lowest(better)
+            if k + lane != home and k + lane < len(bins.totals) and work[rank + lane] > best:
+                to, best = k + lane, work[rank + lane]
+            better &= better - 1
+    worthwhile = best > min(LEAST_GAIN, LEAST_SHARE * alpha * uu + 1e-24 * weight)
+    return to, best, worthwhile
+
+
+@kernel(ROWS, FRAME, BINS, READ_LABELS, POSITIONS, VECTOR, LABELS)
+def appraise(
+    rows: Rows, frame: Frame, bins: Bins, labels: Labels, positions: Positions, gains: Floats, targets: Labels
+) -> None:
+    """Write the exact gain, or 0, and the bin of each listed row's best move. Nothing moves."""
+    work = np.empty(len(bins.root) + GROUP)
+    for i in range(len(positions)):
+        targets[i], gain, _ = best_move(rows, frame, bins, positions[i], labels[positions[i]], work)
+        gains[i] = gain if frame.code == TRACE else math.log1p(gain)
+
+
+@kernel(ROWS, FRAME, BINS, LABELS, POSITIONS)
+def confirm(rows: Rows, frame: Frame, bins: Bins, labels: Labels, positions: Positions) -> int:
+    """Make each listed row's best move if it gains, keeping `bins` exact, and count the moves."""
+    work, moved = np.empty(len(bins.root) + GROUP), 0
+    for i in range(len(positions)):
+        row = positions[i]
+        home, weight = np.int64(labels[row]), weight_of(rows.weights, row)
+        to, _, worthwhile = best_move(rows, frame, bins, row, home, work)
+        if worthwhile:
+            book(rows.scores, row, weight, frame.origin, bins.totals, home, -1.0)
+            book(rows.scores, row, weight, frame.origin, bins.totals, to, 1.0)
+            locate(frame, bins, home)
+            locate(frame, bins, to)
+            weigh(frame, bins)
+            labels[row] = to
+            moved += 1
+    return moved

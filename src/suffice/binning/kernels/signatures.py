@@ -1,0 +1,17 @@
+"""Numba's names for the arrays in `layout`."""
+
+from numba import types
+
+from suffice.binning.layout import Bins, Frame, Rows
+
+INT, FLOAT, BOOL = types.int64, types.float64, types.boolean
+VECTOR, MATRIX = types.float64[::1], types.float64[:, ::1]
+LABELS, POSITIONS = types.int32[::1], types.int64[::1]
+MARGINS, PLANES = types.float32[::1], types.float32[:, ::1]
+
+# A read-only argument accepts writable arrays too.
+READ_VECTOR, READ_MATRIX, READ_LABELS = (kind.copy(readonly=True) for kind in (VECTOR, MATRIX, LABELS))
+
+FRAME = types.NamedTuple([VECTOR, MATRIX, MATRIX, FLOAT, INT, INT], Frame)
+ROWS = types.NamedTuple([READ_MATRIX, READ_VECTOR, types.float32[:, :, ::1]], Rows)
+BINS = types.NamedTuple([MATRIX, VECTOR, MATRIX, MATRIX, MATRIX, MATRIX], Bins)

@@ -1,0 +1,128 @@
+"""Small stand-ins for a large table: a reweighted sample, and cells that each sum up nearby rows."""
+
+from typing import Any
+
+import numpy as np
+
+from suffice.binning.kernels.batch import highest
+from suffice.binning.kernels.compiler import inline, kernel, step
+from suffice.binning.kernels.lanes import bits, load, lowest, repeat, single, store, where
+from suffice.binning.kernels.signatures import FLOAT, FRAME, INT, MATRIX, PLANES, POSITIONS, ROWS, VECTOR
+from suffice.binning.kernels.tiles import tile_weights, weight_of
+from suffice.binning.kernels.totals import book
+from suffice.binning.layout import TILE, Frame, Rows
+from suffice.core.arrays import Floats, Positions, Singles
+
+# Multiples of the golden ratio spread evenly, and a fresh shift for each tile keeps any row order unbiased.
+STAGGER = (np.arange(TILE) * 0.6180339887498949 % 1).astype(np.float32)
+
+
+@inline
+def uniform(seed: int, draw: int) -> Any:
+    """Return a number in [0, 1) that depends on its arguments alone (the SplitMix64 mixer)."""
+    state = np.uint64(seed) + np.uint64(draw + 1) * np.uint64(0x9E3779B97F4A7C15)
+    state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return ((state ^ (state >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
+
+
+@kernel(ROWS, FRAME, FLOAT, FLOAT, INT, POSITIONS, VECTOR)
+def draw_sample(
+    rows: Rows, frame: Frame, flat: float, steep: float, seed: int, positions: Positions, weights: Floats
+) -> int:
+    """Keep each row with chance |w| (flat + steep |x|²), reweight it, and count those kept, room or not."""
+    chances, count = np.empty(TILE, np.float32), 0
+    for tile in range(len(rows.tiles)):
+        length = repeat(np.float32(0), TILE)
+        for a in range(rows.tiles.shape[1]):
+            length += load(rows.tiles, (tile, a, 0), TILE) * load(rows.tiles, (tile, a, 0), TILE)
+        weight = single(tile_weights(rows.weights, tile * TILE, len(rows.scores)) * frame.per_weight)
+        chance = where(weight < 0.0, 0.0 - weight, weight) * (flat + steep * length)
+        luck = load(STAGGER, (0,), TILE) + uniform(seed, tile)
+        kept = bits(where(luck < 1.0, luck, luck - 1.0) < chance)
+        store(chances, (0,), chance)
+        while kept:
+            row = tile * TILE + lowest(kept)
+            if count < len(positions):
+                positions[count] = row
+                weights[count] = weight_of(rows.weights, row) / min(1.0, chances[lowest(kept)])
+            count += 1
+            kept &= kept - 1
+    return count
+
+
+@step
+def plane_around(tiles: Singles, row: int, planes: Singles, which: int) -> None:
+    rank = tiles.shape[1]
+    planes[which, rank] = 0.0
+    for a in range(rank):
+        planes[which, a] = tiles[row // TILE, a, row % TILE]
+        planes[which, rank] -= 0.5 * planes[which, a] ** 2
+
+
+@kernel(ROWS, POSITIONS, PLANES, PLANES, POSITIONS)
+def arrange(rows: Rows, centres: Positions, hubs: Singles, planes: Singles, ends: Positions) -> None:
+    """Make some centres hubs, and list the planes of all by nearest hub: hub h has `ends[h]` to `ends[h + 1]`."""
+    for hub in range(len(hubs)):
+        plane_around(rows.tiles, centres[hub * len(centres) // len(hubs)], hubs, hub)
+        ends[hub + 1] = 0
+    ends[0] = 0
+    tile, nearest = np.empty((1, rows.tiles.shape[1], TILE), np.float32), np.empty(len(centres) + TILE, np.int32)
+    for start in range(0, len(centres), TILE):
+        for lane in range(TILE):
+            row = centres[min(start + lane, len(centres) - 1)]
+            for a in range(tile.shape[1]):
+                tile[0, a, lane] = rows.tiles[row // TILE, a, row % TILE]
+        store(nearest, (start,), highest(tile, 0, hubs)[1])
+    for i in range(len(centres)):
+        ends[nearest[i]] += 1
+    for hub in range(len(hubs)):
+        ends[hub + 1] += ends[hub]
+    for i in range(len(centres)):
+        ends[nearest[i]] -= 1
+        plane_around(rows.tiles, centres[i], planes, ends[nearest[i]])
+
+
+@step
+def serve(
+    rows: Rows,
+    frame: Frame,
+    planes: Singles,
+    ends: Positions,
+    queues: Singles,
+    queued: Any,
+    hub: int,
+    nearest: Any,
+    totals: Floats,
+) -> None:
+    """Empty a hub's queue. `queued[hub]` lists its rows, and then their number."""
+    # A hub that rounding has left without a centre of its own borrows a neighbour in the list.
+    first = min(ends[hub], len(planes) - 1)
+    store(nearest, (1, 0), highest(queues, hub, planes[first : max(ends[hub + 1], first + 1)])[1])
+    for place in range(queued[hub, TILE]):
+        row = np.int64(queued[hub, place])
+        book(rows.scores, row, weight_of(rows.weights, row), frame.origin, totals, first + nearest[1, place], 1.0)
+    queued[hub, TILE] = 0
+
+
+@kernel(ROWS, FRAME, PLANES, PLANES, POSITIONS, MATRIX)
+def condense(rows: Rows, frame: Frame, hubs: Singles, planes: Singles, ends: Positions, totals: Floats) -> None:
+    """Add each row to the totals of the nearest centre of its nearest hub.
+
+    Rows queue at their hub until they fill a tile, so both searches run on whole tiles.
+    """
+    n_rows, rank = len(rows.scores), rows.tiles.shape[1]
+    queues, queued = np.zeros((len(hubs), rank, TILE), np.float32), np.zeros((len(hubs), TILE + 1), np.int32)
+    nearest = np.empty((2, TILE), np.int32)
+    for tile in range(len(rows.tiles)):
+        store(nearest, (0, 0), highest(rows.tiles, tile, hubs)[1])
+        for lane in range(min(TILE, n_rows - tile * TILE)):
+            hub = np.int64(nearest[0, lane])
+            place = queued[hub, TILE]
+            for a in range(rank):
+                queues[hub, a, place] = rows.tiles[tile, a, lane]
+            queued[hub, place], queued[hub, TILE] = tile * TILE + lane, place + 1
+            if place + 1 == TILE:
+                serve(rows, frame, planes, ends, queues, queued, hub, nearest, totals)
+    for hub in range(len(hubs)):
+        serve(rows, frame, planes, ends, queues, queued, hub, nearest, totals)

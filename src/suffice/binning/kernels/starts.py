@@ -1,0 +1,175 @@
+"""Making a start: spread out too many cells, let them settle a little, and merge them down."""
+
+from typing import Any
+
+import numpy as np
+
+from suffice.binning.kernels.batch import aim
+from suffice.binning.kernels.compiler import kernel, step
+from suffice.binning.kernels.lanes import bits, load, lowest, repeat, single, store, total, where
+from suffice.binning.kernels.signatures import BINS, FRAME, INT, PLANES, READ_LABELS, ROWS
+from suffice.binning.kernels.standins import uniform
+from suffice.binning.kernels.tiles import tile_weights
+from suffice.binning.kernels.totals import evaluate, locate
+from suffice.binning.layout import GROUP, TILE, Bins, Frame, Rows
+from suffice.core.arrays import Floats, Labels, Positions, Singles
+
+@step
+def try_centre(tiles: Singles, weights: Singles, centre: Singles, costs: Singles, sums: Singles, slot: int) -> Any:
+    """Fill `costs[slot]` and its sums by tile as if `centre` joined those behind `costs[0]`. Return their total."""
+    whole = 0.0
+    for tile in range(len(tiles)):
+        distance = repeat(np.float32(0), TILE)
+        for a in range(len(centre)):
+            offset = load(tiles, (tile, a, 0), TILE) - centre[a]
+            distance += offset * offset
+        cost, before = distance * load(weights, (tile, 0), TILE), load(costs, (0, tile, 0), TILE)
+        cost = where(cost < before, cost, before)
+        store(costs, (slot, tile, 0), cost)
+        sums[slot, tile] = total(cost)
+        whole += sums[slot, tile]
+    return whole
+
+
+@kernel(ROWS, FRAME, BINS, INT, INT, PLANES)
+def spread(rows: Rows, frame: Frame, bins: Bins, n_kept: int, seed: int, planes: Singles) -> int:
+    """Fill `planes` with cells around the first `n_kept` means of `bins` and around new centres.
+
+    New centres are rows, drawn as in k-means++ and in the metric of `bins`; the better of two draws is kept.
+    Return the number of cells, which falls short when the distinct rows run out.
+    """
+    n_tiles, rank, first = len(rows.tiles), len(bins.root), frame.n_nuisance
+    images = np.empty((n_tiles, rank - first, TILE), np.float32)
+    weights, costs = np.empty((n_tiles, TILE), np.float32), np.empty((2, n_tiles, TILE), np.float32)
+    sums, centre = np.empty((2, n_tiles), np.float32), np.empty(rank - first, np.float32)
+    whole = 0.0
+    for tile in range(n_tiles):
+        for a in range(first, rank):
+            value = repeat(np.float32(0), TILE)
+            for j in range(a + 1):
+                value += bins.root[a, j] * load(rows.tiles, (tile, j, 0), TILE)
+            store(images, (tile, a - first, 0), value)
+        weight = single(tile_weights(rows.weights, tile * TILE, len(rows.scores)) * frame.per_weight)
+        store(weights, (tile, 0), weight)
+        # As if a centre stood very far away, so that the first draw goes by weight.
+        store(costs, (0, tile, 0), weight * 1e30)
+        sums[0, tile] = total(weight * 1e30)
+        whole += sums[0, tile]
+
+    for cell in range(len(planes)):
+        if cell < n_kept:
+            for a in range(first, rank):
+                centre[a - first] = bins.images[a, cell]
+        elif whole > 0.0:
+            least, best = np.inf, 0
+            for draw in range(2):
+                left, tile, lane = uniform(seed, 2 * cell + draw) * whole, 0, 0
+                while tile < n_tiles - 1 and left >= sums[0, tile]:
+                    left, tile = left - sums[0, tile], tile + 1
+                while lane < TILE - 1 and left >= costs[0, tile, lane]:
+                    left, lane = left - costs[0, tile, lane], lane + 1
+                for a in range(len(centre)):
+                    centre[a] = images[tile, a, lane]
+                cost = try_centre(images, weights, centre, costs, sums, np.int64(1))
+                if cost < least:
+                    least, best = cost, tile * TILE + lane
+            for a in range(len(centre)):
+                centre[a] = images[best // TILE, a, best % TILE]
+        else:
+            return cell
+        whole = try_centre(images, weights, centre, costs, sums, np.int64(0))
+        planes[cell, rank] = 0.0
+        for j in range(rank):
+            planes[cell, j] = 0.0
+            for a in range(max(j, first), rank):
+                planes[cell, j] += bins.root[a, j] * centre[a - first]
+        for a in range(len(centre)):
+            planes[cell, rank] -= 0.5 * centre[a] ** 2
+    return len(planes)
+
+
+@step
+def find_partner(frame: Frame, bins: Bins, cell: int, costs: Floats, partners: Positions, work: Floats) -> None:
+    """Find the cell whose union with `cell` loses least in the present metric (Ward's cost)."""
+    costs[cell], own = np.inf, bins.share[cell]
+    for k in range(0, len(bins.share), GROUP):
+        distance, share = repeat(0.0, GROUP), load(bins.share, (k,), GROUP)
+        for a in range(frame.n_nuisance, len(bins.root)):
+            offset = load(bins.images, (a, k), GROUP) - bins.images[a, cell]
+            distance += offset * offset
+        cost = where(share > 0.0, distance * own * share / (own + share), np.inf)
+        store(work, (0,), cost)
+        cheaper = bits(cost < costs[cell])
+        while cheaper:
+            if k + lowest(cheaper) != cell and work[lowest(cheaper)] < costs[cell]:
+                costs[cell], partners[cell] = work[lowest(cheaper)], k + lowest(cheaper)
+            cheaper &= cheaper - 1
+
+
+@kernel(FRAME, BINS, PLANES)
+def merge_down(frame: Frame, cells: Bins, planes: Singles) -> None:
+    """Unite the cheapest pairs of `cells` until they are no more than `planes`, and aim those at their means."""
+    n_cells = len(cells.totals)
+    costs, partners, work = np.empty(n_cells), np.empty(n_cells, np.int64), np.empty(GROUP)
+    excess = -len(planes)
+    for cell in range(n_cells):
+        excess += cells.share[cell] > 0.0
+    refresh_at = excess
+    while excess > 0:
+        if excess <= refresh_at:
+            # The metric matters most for the last few unions, and each update costs a pass over all pairs.
+            refresh_at = excess // 2
+            evaluate(frame, cells)
+            for cell in range(n_cells):
+                if cells.share[cell] > 0.0:
+                    find_partner(frame, cells, cell, costs, partners, work)
+        stays = -1
+        for cell in range(n_cells):
+            if cells.share[cell] > 0.0 and (stays < 0 or costs[cell] < costs[stays]):
+                stays = cell
+        goes = partners[stays]
+        part = cells.share[goes] / (cells.share[goes] + cells.share[stays])
+        for a in range(len(cells.root)):
+            cells.images[a, stays] += part * (cells.images[a, goes] - cells.images[a, stays])
+        for j in range(cells.totals.shape[1]):
+            cells.totals[stays, j] += cells.totals[goes, j]
+            cells.totals[goes, j] = 0.0
+        locate(frame, cells, stays)
+        locate(frame, cells, goes)
+        for cell in range(n_cells):
+            if cells.share[cell] > 0.0 and (partners[cell] == stays or partners[cell] == goes):
+                find_partner(frame, cells, cell, costs, partners, work)
+        excess -= 1
+    filled = 0
+    for cell in range(n_cells):
+        keep = cells.share[cell] > 0.0
+        for j in range(cells.totals.shape[1]):
+            value, cells.totals[cell, j] = cells.totals[cell, j], 0.0
+            if keep:
+                cells.totals[filled, j] = value
+        filled += keep
+    for which in range(len(planes)):
+        for j in range(planes.shape[1]):
+            planes[which, j] = 0.0
+        planes[which, -1] = -1e30
+    evaluate(frame, cells)
+    aim(frame, cells, planes)
+
+
+@kernel(READ_LABELS, READ_LABELS, INT)
+def agreement(first: Labels, second: Labels, n_bins: int) -> float:
+    """Return the share of rows on which two labellings agree, whatever their bins are called.
+
+    A bin of `first` is matched with the bin of `second` that holds most of it (Boyer and Moore's vote).
+    """
+    match, lead = np.empty(n_bins, np.int32), np.empty(n_bins, np.int32)
+    for which in range(n_bins):
+        lead[which] = 0
+    for row in range(len(first)):
+        own = first[row]
+        match[own] = second[row] if lead[own] == 0 else match[own]
+        lead[own] += 1 if match[own] == second[row] else -1
+    same = 0
+    for row in range(len(first)):
+        same += match[first[row]] == second[row]
+    return same / len(first)

@@ -1,0 +1,85 @@
+"""Reading the caller's rows: their moments, their float32 tiles and copies of some of them."""
+
+from typing import Any
+
+import numpy as np
+
+from suffice.binning.kernels.compiler import inline, kernel, step
+from suffice.binning.kernels.lanes import bits, load, load_every, load_first, repeat, single, store, total, where
+from suffice.binning.kernels.signatures import FRAME, MATRIX, POSITIONS, READ_MATRIX, READ_VECTOR, ROWS, VECTOR
+from suffice.binning.layout import GROUP, TILE, Frame, Rows
+from suffice.core.arrays import Floats, Positions
+
+LANE = np.arange(TILE, dtype=np.float64)
+
+
+@inline
+def weight_of(weights: Floats, row: int) -> Any:
+    return weights[row] if len(weights) else 1.0
+
+
+@inline
+def tile_weights(weights: Floats, start: int, n_rows: int) -> Any:
+    """Return the weights of the tile that begins at row `start`, with zeros past the last row."""
+    count = min(TILE, n_rows - start)
+    if len(weights):
+        return load_first(weights, (start,), TILE, count)
+    return where(load(LANE, (0,), TILE) < count, repeat(1.0, TILE), 0.0)
+
+
+@step
+def transpose(scores: Floats, start: int, columns: Floats) -> None:
+    """Copy a tile of rows into `columns[0]`, [d, TILE]. A short last tile repeats its last row."""
+    n_rows, width = scores.shape
+    for j in range(width):
+        if start + TILE <= n_rows:
+            for i in range(0, TILE, GROUP):
+                store(columns, (0, j, i), load_every(scores, (start + i, j), GROUP, width))
+        else:
+            for i in range(TILE):
+                columns[0, j, i] = scores[min(start + i, n_rows - 1), j]
+
+
+@kernel(READ_MATRIX, READ_VECTOR, MATRIX, VECTOR)
+def add_moments(scores: Floats, weights: Floats, moments: Floats, squares: Floats) -> bool:
+    """Add Σ w z zᵀ for z = (s, 1) to `moments`, and Σw² to `squares`. Say if a weight is negative."""
+    n_rows, width = scores.shape
+    columns, negative = np.empty((1, width + 1, TILE)), 0
+    store(columns, (0, width, 0), repeat(1.0, TILE))
+    for start in range(0, n_rows, TILE):
+        transpose(scores, start, columns)
+        weight = tile_weights(weights, start, n_rows)
+        negative |= bits(weight < 0.0)
+        squares[0] += total(weight * weight)
+        for a in range(width + 1):
+            weighted = weight * load(columns, (0, a, 0), TILE)
+            for b in range(a + 1):
+                moments[a, b] += total(weighted * load(columns, (0, b, 0), TILE))
+    for a in range(width + 1):
+        for b in range(a):
+            moments[b, a] = moments[a, b]
+    return negative != 0
+
+
+@kernel(ROWS, FRAME)
+def fill_tiles(rows: Rows, frame: Frame) -> None:
+    rank, width = frame.whitening.shape
+    columns = np.empty((1, width, TILE))
+    for tile in range(len(rows.tiles)):
+        transpose(rows.scores, tile * TILE, columns)
+        for j in range(width):
+            store(columns, (0, j, 0), load(columns, (0, j, 0), TILE) - frame.origin[j])
+        for a in range(rank):
+            value = repeat(0.0, TILE)
+            for j in range(width):
+                value += frame.whitening[a, j] * load(columns, (0, j, 0), TILE)
+            store(rows.tiles, (tile, a, 0), single(value))
+
+
+@kernel(READ_MATRIX, POSITIONS, MATRIX)
+def gather(scores: Floats, positions: Positions, copy: Floats) -> None:
+    """Copy the rows at `positions`. `copy` has GROUP spare rows, as each write runs over into the next."""
+    width = scores.shape[1]
+    for i in range(len(positions)):
+        for j in range(0, width, GROUP):
+            store(copy, (i, j), load_first(scores, (positions[i], j), GROUP, width - j))

@@ -1,0 +1,105 @@
+"""From rows to exact totals, and from totals to a criterion's value and metric."""
+
+import math
+
+import numpy as np
+
+from suffice.binning.kernels.compiler import inline, kernel, step
+from suffice.binning.kernels.lanes import load, load_first, repeat, store, total
+from suffice.binning.kernels.signatures import BINS, FRAME, MATRIX, READ_LABELS, READ_MATRIX, READ_VECTOR
+from suffice.binning.kernels.tiles import weight_of
+from suffice.binning.layout import COUNT, GROUP, SQUARES, STRIP, SUMS, TRACE, WEIGHT, Bins, Frame
+from suffice.core.arrays import Floats, Labels
+
+# A direction that keeps less than this share of its information is rounding error.
+SINGULAR = 1e-14
+
+
+@inline
+def book(scores: Floats, row: int, weight: float, origin: Floats, totals: Floats, to: int, sign: float) -> None:
+    """Add a row to a bin's totals, or with `sign` −1 take it out."""
+    width = scores.shape[1]
+    totals[to, WEIGHT] += sign * weight
+    totals[to, SQUARES] += sign * weight * weight
+    totals[to, COUNT] += sign if weight != 0.0 else 0.0
+    for j in range(0, width, STRIP):
+        offset = load_first(scores, (row, j), STRIP, width - j) - load(origin, (j,), STRIP)
+        store(totals, (to, SUMS + j), load(totals, (to, SUMS + j), STRIP) + sign * weight * offset)
+
+
+@kernel(READ_MATRIX, READ_VECTOR, READ_LABELS, READ_VECTOR, MATRIX)
+def add_totals(scores: Floats, weights: Floats, labels: Labels, origin: Floats, totals: Floats) -> None:
+    for row in range(len(labels)):
+        book(scores, row, weight_of(weights, row), origin, totals, labels[row], 1.0)
+
+
+@step
+def locate(frame: Frame, bins: Bins, which: int) -> None:
+    """Derive one bin's share and mean. A bin without positive weight counts as empty."""
+    rank, width = frame.whitening.shape
+    weight = bins.totals[which, WEIGHT]
+    filled = bins.totals[which, COUNT] > 0.0 and weight > 0.0
+    bins.share[which] = weight * frame.per_weight if filled else 0.0
+    scale = 1.0 / weight if filled else 0.0
+    for a in range(rank):
+        value = 0.0
+        for j in range(width):
+            value += frame.whitening[a, j] * bins.totals[which, SUMS + j]
+        bins.means[a, which] = value * scale
+
+
+@step
+def weigh(frame: Frame, bins: Bins) -> float:
+    """Return the criterion's value, and set the metric and the images, from the shares and means.
+
+    With J = L Lᵀ and nuisance directions first, log det J − log det J_nuisance is twice the sum of the logs
+    of L's other diagonal entries, and its gradient is RᵀR for the other rows R of L⁻¹. A singular J is
+    worth −inf, and its metric is held finite, so that a search can leave it.
+    """
+    rank, width = bins.means.shape
+    factor, root, value = bins.work, bins.root, 0.0
+    for a in range(rank):
+        for b in range(a + 1):
+            entry = repeat(0.0, GROUP)
+            for k in range(0, width, GROUP):
+                weighted = load(bins.share, (k,), GROUP) * load(bins.means, (a, k), GROUP)
+                entry += weighted * load(bins.means, (b, k), GROUP)
+            factor[a, b] = frame.base[a, b] + total(entry)
+    if frame.code == TRACE:
+        for a in range(rank):
+            value += factor[a, a] / rank
+            root[a, a] = 1.0 / math.sqrt(rank)
+    else:
+        for a in range(rank):
+            pivot = factor[a, a]
+            for b in range(a):
+                rest = factor[a, b]
+                for j in range(b):
+                    rest -= factor[a, j] * factor[b, j]
+                factor[a, b] = rest * root[b, b]
+                pivot -= factor[a, b] ** 2
+            if not pivot > SINGULAR:
+                value, pivot = -np.inf, 1e-6
+            root[a, a] = 1.0 / math.sqrt(pivot)
+            for b in range(a):
+                rest = 0.0
+                for j in range(b, a):
+                    rest -= factor[a, j] * root[j, b]
+                root[a, b] = rest * root[a, a]
+            if a >= frame.n_nuisance:
+                value += math.log(pivot)
+    for k in range(0, width, GROUP):
+        for a in range(rank):
+            image = repeat(0.0, GROUP)
+            for j in range(a + 1):
+                image += root[a, j] * load(bins.means, (j, k), GROUP)
+            store(bins.images, (a, k), image)
+    return value
+
+
+@kernel(FRAME, BINS)
+def evaluate(frame: Frame, bins: Bins) -> float:
+    """Derive everything from `bins.totals`, and return the criterion's value."""
+    for which in range(len(bins.totals)):
+        locate(frame, bins, which)
+    return weigh(frame, bins)

@@ -1,0 +1,73 @@
+"""The arrays that the search and its kernels share. Letters: n rows, d columns, r rank, K bins."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from suffice.core.arrays import Floats, Singles
+
+TILE = 64  # rows that a kernel handles at once
+GROUP = 8  # bins that a kernel handles at once
+STRIP = 4  # columns that a kernel handles at once
+
+# Columns of a table of totals. All add up over rows, blocks and workers.
+WEIGHT, SQUARES, COUNT = 0, 1, 2  # Σw, Σw² and the number of rows with w ≠ 0
+SUMS = 4  # Σ w (s − origin) starts here
+
+# How totals become a value.
+LOG_DET, TRACE = 0, 1
+
+
+def padded(count: int, multiple: int) -> int:
+    return -(-count // multiple) * multiple
+
+
+class Frame(NamedTuple):
+    """Working coordinates, `x = whitening @ (s − origin)`, and the criterion in them.
+
+    The full information per unit weight is the identity here, and nuisance directions come first.
+    Subtracting the mean score loses nothing: what it carries is in `base`, and every distance between
+    a row and a bin's mean stays as it was. It keeps float32 useful on scores far from zero.
+    """
+
+    origin: Floats  # [d, padded to STRIP]
+    whitening: Floats  # [r, d]
+    base: Floats  # [r, r] the prior plus the information of a single bin
+    per_weight: float  # 1 / Σw
+    n_nuisance: int
+    code: int  # LOG_DET or TRACE
+
+
+class Rows(NamedTuple):
+    """Rows as the caller gave them, with a float32 copy that only ever proposes and screens."""
+
+    scores: Floats  # [n, d], read-only
+    weights: Floats  # [n], read-only; empty when every weight is 1
+    tiles: Singles  # [n / TILE, r, TILE] in working coordinates
+
+
+class Bins(NamedTuple):
+    """Exact totals, and what the criterion derives from them. K is padded to GROUP after `totals`."""
+
+    totals: Floats  # [K, SUMS + d]
+    share: Floats  # [K] of the whole weight; 0 when empty
+    means: Floats  # [r, K] in working coordinates
+    root: Floats  # [r, r] lower triangle; its rows past the nuisance ones, R, give the metric RᵀR
+    images: Floats  # [r, K] root @ means
+    work: Floats  # [r, r]
+
+    @classmethod
+    def empty(cls, frame: Frame, n_bins: int) -> "Bins":
+        rank, width = len(frame.base), padded(n_bins, GROUP)
+        return cls(
+            blank_totals(n_bins, len(frame.origin)),
+            np.zeros(width),
+            np.zeros((rank, width)),
+            np.zeros((rank, rank)),
+            np.zeros((rank, width)),
+            np.empty((rank, rank)),
+        )
+
+
+def blank_totals(n_bins: int, n_columns: int) -> Floats:
+    return np.zeros((n_bins, SUMS + padded(n_columns, STRIP)))

@@ -1,0 +1,120 @@
+"""Working coordinates for a table and a criterion: which directions carry information, and how much."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from suffice.binning.criteria import Criterion, Goal, resolve
+from suffice.binning.layout import LOG_DET, STRIP, TRACE, Frame, padded
+from suffice.binning.moments import Moments, measure, remeasure
+from suffice.core.arrays import Floats
+from suffice.core.blocks import Source, column_names
+from suffice.core.errors import InputError, listing
+from suffice.core.workers import Workers
+
+# With columns scaled to unit information, a direction below this is a redundancy and its rounding:
+# the columns agree to six digits, as they do when saved as float32 or as text.
+REDUNDANT = 1e-12
+# Below this, rounding in I would reach the objective's tenth decimal, so I is measured again.
+ILL_CONDITIONED = 1e-4
+
+
+@dataclass(frozen=True)
+class Space:
+    frame: Frame
+    goal: Goal
+    names: tuple[str, ...]
+    moments: Moments
+
+    @property
+    def rank(self) -> int:
+        return len(self.frame.base)
+
+    @property
+    def n_interest(self) -> int:
+        return self.rank - self.frame.n_nuisance
+
+    def efficiency(self, objective: float) -> float:
+        return objective if self.goal.is_trace else float(np.exp(objective / self.n_interest))
+
+    def scatter(self) -> Floats:
+        """Return the information that is left to win: the covariance of the rows, in working coordinates."""
+        return np.eye(self.rank) - self.frame.base
+
+    def least_bins(self) -> int:
+        """Each bin after the first informs one more direction than the prior and the mean score do."""
+        if self.goal.is_trace:
+            return 1
+        return 1 + int(np.sum(np.linalg.eigvalsh(self.frame.base) < REDUNDANT))
+
+    def check_bins(self, n_bins: int) -> None:
+        if n_bins <= self.rank and n_bins < (least := self.least_bins()):
+            why = "Scores that average to zero need one bin more than there are parameters. " * (least > self.rank)
+            raise InputError(
+                f"{n_bins} bin{'s' * (n_bins > 1)} cannot measure {self.rank} independent "
+                f"parameter{'s' * (self.rank > 1)}. {why}Ask for at least {least} bins, or add a prior."
+            )
+
+    def raw_planes(self, planes: Floats) -> Floats:
+        """Turn planes over working coordinates into planes over the caller's scores."""
+        slopes = planes[:, :-1] @ self.frame.whitening
+        return np.column_stack([slopes, planes[:, -1] - slopes @ self.frame.origin[: slopes.shape[1]]])
+
+
+def make_space(source: Source, criterion: Criterion | None, workers: Workers) -> Space:
+    names = column_names(source)
+    goal = resolve(criterion, names)
+    moments = measure(source, workers)
+    mean = moments.mean
+    prior = None if goal.prior is None else goal.prior / moments.weight
+    full = moments.information / moments.weight
+    whitening, n_nuisance, weakest = _whiten(full if prior is None else full + prior, goal, names)
+
+    def base() -> Floats:
+        centre = whitening @ mean
+        return centre[:, None] * centre + (0.0 if prior is None else whitening @ prior @ whitening.T)
+
+    if weakest < ILL_CONDITIONED:
+        again = remeasure(source, mean, whitening, workers)
+        drift = np.outer(again.mean, whitening @ mean)
+        full = again.information / again.weight + drift + drift.T + base()
+        # A triangular correction keeps the nuisance directions first.
+        whitening = np.ascontiguousarray(np.linalg.solve(np.linalg.cholesky(full), whitening))
+    origin = np.zeros(padded(len(names), STRIP))
+    origin[: len(names)] = mean
+    code = TRACE if goal.is_trace else LOG_DET
+    return Space(Frame(origin, whitening, base(), 1 / moments.weight, n_nuisance, code), goal, names, moments)
+
+
+def _whiten(full: Floats, goal: Goal, names: tuple[str, ...]) -> tuple[Floats, int, float]:
+    """Return rows that whiten `full`, how many of them are nuisances, and the weakest direction's strength."""
+    scale = np.array([abs(entry) ** -0.5 if entry else 0.0 for entry in full.diagonal().tolist()])
+    scaled = full * scale * scale[:, None]
+    rows, weakest = _informative(scaled)
+    if not len(rows):
+        raise InputError("Every score is zero, so the rows carry no information.")
+    if not goal.nuisance:
+        return rows * scale, 0, weakest
+
+    axes = np.eye(len(names))
+    nuisance = _informative(scaled[np.ix_(goal.nuisance, goal.nuisance)])[0] @ axes[goal.nuisance]
+    efficient = axes[goal.interest] - axes[goal.interest] @ scaled @ nuisance.T @ nuisance
+    interest = _informative(efficient @ scaled @ efficient.T)[0] @ efficient
+    if len(interest) < len(goal.interest):
+        raise InputError(
+            f"The scores cannot measure {listing(names[index] for index in goal.interest)}: that information "
+            "is zero, or is also carried by the other parameters. Leave one of them out, or give it a prior."
+        )
+    return np.vstack([nuisance, interest]) * scale, len(nuisance), weakest
+
+
+def _informative(scaled: Floats) -> tuple[Floats, float]:
+    strengths, directions = np.linalg.eigh(scaled)
+    if strengths[0] < -REDUNDANT:
+        raise InputError(
+            "The negative weights outweigh the positive ones along some direction, so the full information "
+            "is indefinite. More simulated events are needed, or fewer parameters."
+        )
+    first = int(strengths.searchsorted(REDUNDANT))
+    rows = np.ascontiguousarray((directions[:, first:] / np.sqrt(strengths[first:])).T)
+    return rows, float(strengths[first]) if len(rows) else 0.0

@@ -1,0 +1,215 @@
+"""Text files as people save them give the clean file's numbers, or a message with the cure."""
+
+import bz2
+import gzip
+import lzma
+import zipfile
+
+import numpy as np
+import pytest
+from tables.table_helpers import rows_of, save, table_of
+
+from suffice.core.errors import InputError
+from suffice.tables import ReadOptions, open_table
+
+BODY = "1,10.5\n2,-0.25\n3,1234.5\n"
+CLEAN = "x,y\n" + BODY
+ROWS = [[1, 10.5], [2, -0.25], [3, 1234.5]]
+SEMICOLONS = CLEAN.replace(",", ";")
+
+NAMED = {
+    "clean": CLEAN,
+    "windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "doubled line ends": CLEAN.replace("\n", "\r\r\n"),
+    "no last line end": CLEAN.strip(),
+    "semicolons": SEMICOLONS,
+    "decimal commas": SEMICOLONS.replace(".", ","),
+    "quoted decimal commas": 'x,y\n1,"10,5"\n2,"-0,25"\n3,"1234,5"\n',
+    "thousands commas": CLEAN.replace("1234.5", '"1,234.5"'),
+    "thousands points": SEMICOLONS.replace(".", ",").replace("1234", "1.234"),
+    "thousands spaces": SEMICOLONS.replace(".", ",").replace("1234", "1\u00a0234"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "tabs and decimal commas": CLEAN.replace(",", "\t").replace(".", ","),
+    "single spaces": CLEAN.replace(",", " "),
+    "aligned": "  x       y\n  1    10.5\n  2   -0.25 \n  3  1234.5\n",
+    "aligned decimal commas": "x       y\n1    10,5\n2   -0,25\n3  1234,5\n",
+    "spaces and tabs mixed": "x y\n1\t10.5\n2 \t-0.25\n3\t\t1234.5\n",
+    "aligned with tabs": "x\t\ty\n1\t\t10.5\n2\t\t-0.25\n3\t1234.5\n",
+    "padded": CLEAN.replace(",", " , "),
+    "padded quotes": '"x", "y"\n1, "10.5"\n2, "-0.25"\n3, "1234.5"\n',
+    "markdown": "| x | y |\n|---|--:|\n| 1 | 10.5 |\n| 2 | -0.25 |\n| 3 | 1234.5 |\n",
+    "fenced": f"```csv\n{CLEAN}```\n",
+    "excel hint": "sep=;\n" + SEMICOLONS,
+    "title": "Load test\n" + CLEAN,
+    "padded title": "Load test,\n,\n" + CLEAN,
+    "title with a comma": "Load test, second run\n" + CLEAN,
+    "title above spaces": "Load test of 5 March\n" + CLEAN.replace(",", " "),
+    "export details": "Operator:,Kim\nRun:,12\nDate,2024-03-01\n\n" + CLEAN,
+    "export details without colons": "Operator,Kim\nRun,12\n\n" + CLEAN,
+    "comments": '# one, two, "three\n#\nx,y\n1,10.5\n# 9,9\n2,-0.25\n3,1234.5\n# end',
+    "many comments": "# note\n" * 3000 + CLEAN,
+    "savetxt header": "# made today\n# x y\n" + BODY.replace(",", " "),
+    "savetxt header with commas": "# x,y\n" + BODY,
+    "units": "x,y\ns,kg\n" + BODY,
+    "bracketed units": "x,y\n[-],(furlongs)\n" + BODY,
+    "empty rows": "\n\nx,y\n\n1,10.5\n   \n,\n2,-0.25\n3,1234.5\n\n,\n",
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "trailing separators in rows only": "x,y\n" + BODY.replace("\n", ",\n"),
+    "joined files": "x,y\n1,10.5\nx,y\n2,-0.25\n3,1234.5\n",
+    "other case": " X , Y \n" + BODY,
+    "pandas index": ",x,y\n0,1,10.5\n1,2,-0.25\n2,3,1234.5\n",
+    "pandas index saved twice": ",Unnamed: 0,x,y\n0,7,1,10.5\n1,8,2,-0.25\n2,9,3,1234.5\n",
+    "printed data frame": "   x       y\n0  1    10.5\n1  2   -0.25\n2  3  1234.5\n",
+    "r row names": '"x" "y"\n"1" 1 10.5\n"2" 2 -0.25\n"3" 3 1234.5\n',
+    "other spellings": "x,y\n+1,1.05D+01\n2.,−.25\n3e0,$1234.50\n",
+    "labels with marks": 'n,x,y\n#1,1,10.5\n5" disk,2,-0.25\n"a;b\n\nc",3,1234.5\n',
+    "labels with spaces": "n,x,y\nrun 12 a,1,10.5\nrun 13 a,2,-0.25\nrun 14 a,3,1234.5\n",
+    "aligned labels with spaces": "the run   x   y\nrun 12    1   10.5\nrun 13    2   -0.25\nb   3   1234.5\n",
+    "short rows": "x,y,note\n1,10.5\n2,-0.25,odd\n3,1234.5\n",
+    "group names above": "Input,,Output\nn,x,y\na,1,10.5\nb,2,-0.25\nc,3,1234.5\n",
+}
+
+
+@pytest.mark.parametrize("text", NAMED.values(), ids=NAMED)
+def test_same_rows_as_the_clean_file(text):
+    table = table_of(text)
+    assert table.numeric_columns() == [table.find("x"), table.find("y")]
+    assert rows_of(table) == ROWS
+
+
+@pytest.mark.parametrize("start", ["", "\ufeff", "A title\n", "Run 5\n\n", "# one two three\n"])
+@pytest.mark.parametrize("separator", [",", ";", "\t", " "])
+def test_no_header_keeps_the_first_row(start, separator):
+    table = table_of(start + BODY.replace(",", separator))
+    assert table.columns == ["column_1", "column_2"]
+    assert rows_of(table) == ROWS
+
+
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        ("5\n3\n\n2\n", [[5], [3], [2]]),
+        ("y\n10,5\n3,25\n2,5\n", [[10.5], [3.25], [2.5]]),
+        ("10,5\n3\n2,05\n", [[10.5], [3], [2.05]]),
+        ("peak load\n5.5\n3\n", [[5.5], [3]]),
+        ("My results\nload\n5.5\n3\n", [[5.5], [3]]),
+        ("y\n12%\n50 %\n", [[0.12], [0.5]]),
+        ("1,100\n2,50\n3,40\n", [[1, 100], [2, 50], [3, 40]]),
+        ("1 100\n2 200\n3 300\n", [[1, 100], [2, 200], [3, 300]]),
+        ("0,1\n1,0.5\n2,0.25\n", [[0, 1], [1, 0.5], [2, 0.25]]),
+        ("0,1\n0.5,0.1\n-0.3,0.2\n", [[0.5, 0.1], [-0.3, 0.2]]),
+        (",0\n0,9\n1,4\n2,3\n", [[9], [4], [3]]),
+        ("name,2019,2020,2021\na,1.5,2.5,3.5\n", [[1.5, 2.5, 3.5]]),
+        ("x;y\n0,5;1.234\n1,5;2.345\n", [[0.5, 1234], [1.5, 2345]]),
+        ("x,y\n1,1.234\n2,2.345\n", [[1, 1.234], [2, 2.345]]),
+    ],
+)
+def test_readings_that_the_file_itself_settles(text, rows):
+    assert rows_of(table_of(text)) == rows
+
+
+@pytest.mark.parametrize(
+    ("text", "message", "options", "rows"),
+    [
+        ("x;y\n1;1.234\n2;2.345\n", "line 2.*--decimal", {"decimal": "comma"}, [[1, 1234], [2, 2345]]),
+        ("x;y\n1;1,234\n2;2,345\n", "line 2.*--decimal", {"decimal": "comma"}, [[1, 1.234], [2, 2.345]]),
+        ('x,y\n1,"1,234"\n2,7\n', "line 2.*--decimal", {"decimal": "point"}, [[1, 1234], [2, 7]]),
+        ("9,5\n4,2\n", "one number or two.*--decimal", {"decimal": "comma"}, [[9.5], [4.2]]),
+        ("9,5\n4,2\n", "--separator comma", {"separator": "comma"}, [[9, 5], [4, 2]]),
+        ("0,1\n0.5,0.4\n0.7,0.3\n", "--header 0", {"header": 0}, [[0, 1], [0.5, 0.4], [0.7, 0.3]]),
+        ("Site,North\nx,y\n1,2\n3,4\n", "--header 2", {"header": 2}, [[1, 2], [3, 4]]),
+        ("k,10,50\n1,2,3\n4,5,6\n", "--header 1", {"header": 1}, [[1, 2, 3], [4, 5, 6]]),
+        ("µ,y\n1,2\n".encode("cp1252"), "--encoding", {"encoding": "cp1252"}, [[1, 2]]),
+        ("x\ty\n1\t2\n".encode("utf-16"), "--encoding", {"encoding": "utf-16"}, [[1, 2]]),
+    ],
+)
+def test_an_ambiguous_file_names_the_option_that_settles_it(text, message, options, rows):
+    with pytest.raises(InputError, match=message):
+        rows_of(table_of(text))
+    assert rows_of(table_of(text, **options)) == rows
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("x,y\n1,oops\n2,3\n", "t.csv, line 2, column 'y': 'oops' is not a number"),
+        ("x,y\nbad,oops\n2,3\n4,5\n", "line 2, column 'x'"),
+        ("name,y\na,oops\nb,3\n", "line 2, column 'y'"),
+        ("y\noops\n2\n3\n", "line 2, column 'y'"),
+        ("y\n(0.5)\n2\n3\n", "line 2, column 'y'"),
+        ("1,oops\n2,3.5\n", "line 1, column 'column_2'"),
+        ("oops,1.5\n2,3.5\n", "line 1, column 'column_1'"),
+        ("1\n2,3.5\n3,4.5\n4,5.5\n", "line 1, column 'column_2': the cell is empty"),
+        ("x,y\n1,failed\n2,failed\n3,failed\n4,0.5\n", "line 2, column 'y'"),
+        ("x,y\nNA,NA\n2,3\n", "line 2, column 'x': 'NA' is not a finite"),
+        ("x,y\n1,2\n#N/A,3\n", "line 3, column 'x'"),
+        ("x,y\n1,2\n#DIV/0!,3\n", "line 3, column 'x'"),
+        ("Title\n\nx,y\n1,2\n\n# note\n3,\n", "line 7, column 'y': the cell is empty"),
+        ('n,y\n"a\nb",2\nc,inf\n', "line 4, column 'y': 'inf' is not a finite"),
+        ("x,y\n1,10,5\n2,3,25\n", "line 2 has 3 cells.*decimal comma"),
+        ("x,y\n1,5,10,5\n2,5,3,25\n", "line 2 has 4 cells.*decimal comma"),
+        ("x,y\n1,10\n2,3,25\n3,2\n", "line 3 has 3 cells"),
+        ("x,y\n1,2\n3\n4,5,6\n7,8\n", "line 4 has 3 cells"),
+        ("x y z\n1 2 3\n4   6\n7 8 9\n", "line 3 has only 2 of 3 cells"),
+        ("x,y,z\n1,2,3\n4,5,6\n7,8", "line 4 .* cut short"),
+        ('x,y,n\n1,2,a\n3,4,"b\n5,6,c\n', "line 3 has a quotation mark"),
+        ("x;y\n1;0,5\n2;0,25\n3;0.5\n", "line 4, column 'y'.*--decimal"),
+        ("n,y\na,1\nb,2\nTotal,3\n", "line 4 .* totals"),
+        ("x,y\n1,2\n3,4\n\nu,v\n5,6\n", "line 5, column 'x'"),
+        ("x,y\n", "no rows"),
+        ("", "is empty"),
+        ("\n \n", "is empty"),
+        ("# only a note\n", "no rows"),
+        (",".join(["1.5"] * 20_000), "20,000 columns, and the limit is 16,384"),
+        ("1" * 2**22, "a line of over"),
+        (bytes(range(256)), "not utf-8 text"),
+        ('{"x": [1, 2]}', "JSON"),
+    ],
+    ids=lambda value: repr(value)[:40],
+)
+def test_a_fault_is_named_and_no_row_is_dropped(text, message):
+    with pytest.raises(InputError, match=message):
+        rows_of(table_of(text))
+
+
+def test_aligned_names_and_dates_keep_their_single_spaces():
+    table = table_of("taken at           load (kN)\n2024-01-05 10:00   1.5\n2024-01-06 10:00   2.5\n")
+    assert (table.date_columns(), table.numeric_columns()) == (["taken at"], ["load (kN)"])
+
+
+def test_a_lone_pair_of_quotes_is_a_missing_value():
+    np.testing.assert_array_equal(table_of('y\n1\n""\n3\n').read(["y"])["y"], [1, np.nan, 3])
+
+
+def test_a_column_that_starts_late_is_still_numeric(small_chunks):
+    table = table_of("x,y,z\n" + "1,,\n" * 60 + "2,5,\n")
+    assert table.numeric_columns() == ["x", "y"]
+
+
+def test_a_late_decimal_comma_is_never_read_as_thousands():
+    with pytest.raises(InputError, match=r"line 1502.*--decimal"):
+        rows_of(table_of("x;y\n" + "1;2\n" * 1500 + "1;2,500\n"))
+
+
+@pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, lzma.compress])
+def test_compressed_text_whole_and_cut_short(compress):
+    packed = compress(NAMED["decimal commas"].encode())
+    assert rows_of(table_of(packed)) == ROWS
+    with pytest.raises(InputError, match="cut short"):
+        rows_of(table_of(packed[:-9]))
+
+
+def test_a_zip_archive_of_one_table():
+    with zipfile.ZipFile("t.zip", "w") as archive:
+        archive.write(save(CLEAN))
+    assert rows_of(open_table("t.zip")) == ROWS
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"separator": "ab"}, {"decimal": ";"}, {"header": -1}, {"encoding": "rot13"}, {"date_format": "dmy"}],
+)
+def test_a_wrong_option_is_refused(options):
+    with pytest.raises(InputError, match="--" + next(iter(options)).replace("_", "-")):
+        ReadOptions(**options)
