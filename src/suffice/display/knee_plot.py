@@ -10,7 +10,17 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from suffice.display.sketch import Mark, Sketch
-from suffice.display.style import BLUE, GREY, ORANGE, PURPLE, SIZE, VERMILION, detached_figure, literal, prepare
+from suffice.display.style import (
+    BLUE,
+    GREY,
+    ORANGE,
+    PURPLE,
+    SIZE,
+    VERMILION,
+    detached_figure,
+    literal,
+    prepare,
+)
 
 TITLE_WIDTH = 64
 MOST_PANELS = 24

@@ -97,7 +97,9 @@ class Regression:
             np.repeat(numbers, [strand.grid.size for strand in strands]),
             prior,
             np.concatenate([place for _, place in drawn]),
-            np.concatenate([strand.stretch(place) for strand, (_, place) in zip(strands, drawn, strict=True)]),
+            np.concatenate(
+                [strand.stretch(place) for strand, (_, place) in zip(strands, drawn, strict=True)]
+            ),
             values,
             log_posterior,
             height,
@@ -132,7 +134,9 @@ class Regression:
                 top = max(top, scores.max())
         if len(parts) == 1:
             return parts[0]
-        return Candidates(*(np.concatenate(arrays) for arrays in zip(*(vars(p).values() for p in parts), strict=True)))
+        return Candidates(
+            *(np.concatenate(arrays) for arrays in zip(*(vars(p).values() for p in parts), strict=True))
+        )
 
 
 def _over_noise_level(squares: Floats, freedom: int) -> Floats:

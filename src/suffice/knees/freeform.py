@@ -26,7 +26,9 @@ LEAST_FILL = 1 / 3
 OTHER_LOBE = 0.25  # how far one bend may cross to the other side of its chord, relative to its height
 SHIFT_PURITY = 0.15  # what a level shift may leave unexplained, as a share of its jump
 SHORTEST_LEVEL = 0.05  # a jump nearer than this to an end is a steep arm
-STRAIGHT_ARM = 0.15  # how far an arm of a rounded corner may leave its own chord, relative to the knee's height
+STRAIGHT_ARM = (
+    0.15  # how far an arm of a rounded corner may leave its own chord, relative to the knee's height
+)
 CORNER_REACH = 0.05  # turning within this share of the shorter arm counts as one corner
 COLLAPSE = 6.0  # a slope that drops by this factor, for good, marks where the flat part begins
 LEVEL_SLOPE = 0.02  # on the unit square, slopes under this look alike
@@ -88,7 +90,9 @@ def slope_contrast(place: Floats, height: Floats, rise: Floats) -> Floats:
 def least_height(x: Floats, place: Floats) -> Floats:
     """Return how high a knee must stand: the fewer samples its shorter arm has, the higher."""
     before = np.interp(place, x, np.arange(x.size))
-    return np.asarray(np.maximum(LEAST_HEIGHT, LONE_HEIGHT / np.maximum(np.minimum(before, x.size - 1 - before), 1)))
+    return np.asarray(
+        np.maximum(LEAST_HEIGHT, LONE_HEIGHT / np.maximum(np.minimum(before, x.size - 1 - before), 1))
+    )
 
 
 def turns_back(place: Floats, height: Floats, rise: Floats) -> Mask:

@@ -199,7 +199,11 @@ def _unboxed(items: NDArray[Any], name: str) -> NDArray[Any]:
     values: list[Any] = []
     kinds = set()
     for row, item in enumerate(items):
-        if item is None or type(item).__name__ in ("NAType", "NaTType") or (np.isscalar(item) and item != item):
+        if (
+            item is None
+            or type(item).__name__ in ("NAType", "NaTType")
+            or (np.isscalar(item) and item != item)
+        ):
             item = None
         elif isinstance(item, datetime.date | np.datetime64):
             kinds.add("M8[us]")
@@ -211,7 +215,9 @@ def _unboxed(items: NDArray[Any], name: str) -> NDArray[Any]:
             kinds.add("f8")
         else:
             what = "text" if isinstance(item, str | bytes) else f"a {type(item).__name__}"
-            raise InputError(f"{name} holds {what} at row {row}: {item!r:.60}. Convert it to numbers or dates.")
+            raise InputError(
+                f"{name} holds {what} at row {row}: {item!r:.60}. Convert it to numbers or dates."
+            )
         if len(kinds) > 1:
             raise InputError(f"{name} mixes numbers, dates or durations at row {row}. Use one kind.")
         values.append(item)

@@ -9,7 +9,15 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from suffice.core.errors import InputError
-from suffice.knees.config import Curvature, Direction, Floats, Indices, check_choice, check_number, check_shape
+from suffice.knees.config import (
+    Curvature,
+    Direction,
+    Floats,
+    Indices,
+    check_choice,
+    check_number,
+    check_shape,
+)
 from suffice.knees.inputs import read_columns, run_starts, usable_rows
 
 if TYPE_CHECKING:
@@ -102,7 +110,9 @@ class KneeLocator:
         self.norm_knee_y = self.norm_elbow_y = _last(self.all_norm_knees_y)
 
     def __repr__(self) -> str:
-        return f"KneeLocator(knee={self.knee}, curve={self.curve!r}, direction={self.direction!r}, S={self.S})"
+        return (
+            f"KneeLocator(knee={self.knee}, curve={self.curve!r}, direction={self.direction!r}, S={self.S})"
+        )
 
     def _confirmed(self) -> Indices:
         """Return the maxima after which the difference falls below the threshold, before the next extreme."""

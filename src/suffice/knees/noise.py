@@ -67,7 +67,9 @@ def rounding_error(y: Floats) -> float:
 
 def noise_models(groups: "Groups", y: Floats) -> Noise:
     profile = _size_profile(groups)
-    modes, frequency, spectra, prior, wanders = _spectra(np.array([groups.count, groups.rank, profile]).tobytes())
+    modes, frequency, spectra, prior, wanders = _spectra(
+        np.array([groups.count, groups.rank, profile]).tobytes()
+    )
     scale = np.sqrt(groups.count) / profile
     basis = modes * scale[:, None]
     seasons = _seasonal_spectra(groups, basis, frequency)
@@ -85,7 +87,15 @@ def noise_models(groups: "Groups", y: Floats) -> Noise:
     slow_share = np.where(wanders[:, None], np.clip(1 - weights, 0, 1), 0)
     scatter = (groups.repeat_squares + groups.repeat_freedom / profile.size * least_sd**2) @ profile**-2.0
     return Noise(
-        basis, modes.T / scale, weights, log_prior, wanders, slow_share, floor, least_sd, scatter * weights.max(1)
+        basis,
+        modes.T / scale,
+        weights,
+        log_prior,
+        wanders,
+        slow_share,
+        floor,
+        least_sd,
+        scatter * weights.max(1),
     )
 
 

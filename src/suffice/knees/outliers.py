@@ -41,7 +41,9 @@ def screen(x: Floats, y: Floats) -> Screening:
         kept = np.flatnonzero(~wild)
         if FEWEST_POINTS <= kept.size < wild.size:
             # One outlier can hide another beside it.
-            wild[kept] = _spikes(places[kept], centres[kept], np.abs(roughness(places[kept], centres[kept])), sd)
+            wild[kept] = _spikes(
+                places[kept], centres[kept], np.abs(roughness(places[kept], centres[kept])), sd
+            )
             kept = np.flatnonzero(~wild)
         if kept.size >= FEWEST_POINTS:
             for order, end in ((kept, slice(None)), (kept[::-1], slice(None, None, -1))):
@@ -70,7 +72,9 @@ def _spikes(x: Floats, y: Floats, rough: Floats, sd: float) -> Mask:
     wild = np.zeros(x.size, bool)
     for step in (1, 2):
         run, rise = x[step:] - x[:-step], y[step:] - y[:-step]
-        turns = np.flatnonzero((rise[step:] * rise[:-step] < 0) & (np.abs(rise[step:] - rise[:-step]) > WILD * sd))
+        turns = np.flatnonzero(
+            (rise[step:] * rise[:-step] < 0) & (np.abs(rise[step:] - rise[:-step]) > WILD * sd)
+        )
         if not turns.size:
             continue
         before, after = turns, turns + step
@@ -114,7 +118,9 @@ def _lone_end(x: Floats, y: Floats, sd: float) -> tuple[bool, bool]:
     if not along_trend and (ys[0] - ys[1]) * (ys[1] - ys[5]) > 0 and sign * (ys[0] - ys[1]) < 0:
         return False, False  # merely a gentler first step
     # The second point of a real bend leaves the line too, in the same direction.
-    supported = sign * max(miss(1, 3), miss(1, 5), key=lambda off: sign * off) > max(WILD * sd, abs(jump) / 20)
+    supported = sign * max(miss(1, 3), miss(1, 5), key=lambda off: sign * off) > max(
+        WILD * sd, abs(jump) / 20
+    )
     slopes = np.abs(np.diff(ys) / np.diff(xs))
     if abs(jump) <= HARMLESS * spread or (along_trend and (supported or slopes[0] < 2 * slopes[1:].max())):
         return False, False

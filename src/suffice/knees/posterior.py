@@ -81,12 +81,21 @@ def find_knee(x: Floats, y: Floats, config: RobustKneeConfig, cliff_is_knee: boo
             # A corner keeps its own place if the outline agrees that it stands out.
             height = np.interp(found.place[shape], groups.x, outline.heights)
             slack = 0.05 * outline.heights.max() + 2 * blur
-            agrees = (height >= outline.heights.max() - slack) & ((found.height[shape, model] > 0) == outline.concave)
+            agrees = (height >= outline.heights.max() - slack) & (
+                (found.height[shape, model] > 0) == outline.concave
+            )
             free &= ~((form == Form.CORNER) & agrees)
             doubted = groups.x[outline.at]
         accounts.append(_outline_account(groups, y, trace, blur, outline, free_weight + weight[free].sum()))
     accounts += _formula_accounts(
-        regression, found, shape[~free], model[~free], form[~free] == Form.CORNER, weight[~free], doubted, config
+        regression,
+        found,
+        shape[~free],
+        model[~free],
+        form[~free] == Form.CORNER,
+        weight[~free],
+        doubted,
+        config,
     )
     return _verdict(groups, accounts, math.exp(line - total), config)
 
@@ -174,20 +183,33 @@ def _outline_account(
     if outline.reason is Reason.LEVEL_SHIFT or (groups.is_merged and outline.is_sharp):
         places = np.array([_within_groups(groups, y, trace, outline)])
     return _Account(
-        outline.reason, outline.concave, outline.is_corner, outline.contrast, trace, places, cells, weight * shares, places
+        outline.reason,
+        outline.concave,
+        outline.is_corner,
+        outline.contrast,
+        trace,
+        places,
+        cells,
+        weight * shares,
+        places,
     )
 
 
 def _within_groups(groups: Groups, y: Floats, trace: Floats, outline: freeform.Outline) -> float:
     """Place a corner, or the first sample after a jump, among the samples of the groups around it."""
-    first, last = outline.at - 1, min(outline.at + 1 + (outline.reason is Reason.LEVEL_SHIFT), groups.x.size - 1)
+    first, last = (
+        outline.at - 1,
+        min(outline.at + 1 + (outline.reason is Reason.LEVEL_SHIFT), groups.x.size - 1),
+    )
     if not groups.is_merged:
         return float(groups.x[outline.at + 1])
     rows = slice(*groups.samples.searchsorted(groups.x[[first, last]]))
     x, y = groups.samples[rows], y[rows]
     rise = trace[last] - trace[first]
     if outline.reason is Reason.LEVEL_SHIFT:
-        return float(x[min(int((np.sign(rise) * (y - trace[first] - rise / 2)).cumsum().argmin()) + 1, x.size - 1)])
+        return float(
+            x[min(int((np.sign(rise) * (y - trace[first] - rise / 2)).cumsum().argmin()) + 1, x.size - 1)]
+        )
     heights = y - x * rise / (groups.x[last] - groups.x[first])
     return float(x[heights.argmax() if outline.concave else heights.argmin()])
 
@@ -200,7 +222,9 @@ def farthest_samples(groups: Groups, found: Candidates, shapes: Indices) -> Floa
     return np.asarray(groups.x[after - (found.values[shapes, after - 1] > found.values[shapes, after])])
 
 
-def spread(places: Floats, cells: Floats, weights: Floats, samples: Floats) -> tuple[float, tuple[float, float]]:
+def spread(
+    places: Floats, cells: Floats, weights: Floats, samples: Floats
+) -> tuple[float, tuple[float, float]]:
     """Return the median place and its 90% interval.
 
     The data say nothing of the curve between samples, so the interval also holds the likely farthest ones.

@@ -84,7 +84,9 @@ class Prepared:
             points=(places[kept], y.numbers[kept]),
             outliers=(places[wild], y.numbers[wild]),
             fit=(
-                places[curve.rows[curve.x.searchsorted(fit_x - 1e-12)]] if x.is_time else curve.x_axis.value(fit_x),
+                places[curve.rows[curve.x.searchsorted(fit_x - 1e-12)]]
+                if x.is_time
+                else curve.x_axis.value(fit_x),
                 curve.y_axis.value(fit_y),
             ),
         )
@@ -100,7 +102,9 @@ def prepare(x: Any, y: Any, config: RobustKneeConfig) -> Prepared:
     return Prepared(curve, screening.wild, screening.leap, config)
 
 
-def locate(curve: Curve, place: float, interval: tuple[float, float], earlier: bool | None) -> tuple[float, Any]:
+def locate(
+    curve: Curve, place: float, interval: tuple[float, float], earlier: bool | None
+) -> tuple[float, Any]:
     """Return a knee's final place on the unit interval, and its interval in the caller's units.
 
     On discrete x the knee moves to a sample: the one before it if `earlier`, else the one after, or the

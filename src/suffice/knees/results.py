@@ -127,7 +127,9 @@ class KneeResult(Verdict):
                 ("probability", "over 0.999" if self.probability > 0.999 else f"{self.probability:.3f}"),
                 ("confirmation", self.confirmation.describe()),
             ]
-        return Summary(f"{self.headline()}. {self.detail}", [*facts, ("points", self.n_points)], (), self.warnings)
+        return Summary(
+            f"{self.headline()}. {self.detail}", [*facts, ("points", self.n_points)], (), self.warnings
+        )
 
 
 @dataclass(frozen=True)
@@ -169,9 +171,22 @@ class KneesResult(Verdict):
         return f"{count}, at {self._sketch.x_name} = {places}"
 
     def summary(self) -> Summary:
-        names = [self._sketch.x_name, "90% interval", self._sketch.y_name, "kind", "slope before", "slope after"]
+        names = [
+            self._sketch.x_name,
+            "90% interval",
+            self._sketch.y_name,
+            "kind",
+            "slope before",
+            "slope after",
+        ]
         rows = [
-            [*spoken_interval(knee.knee_x, knee.ci90), knee.knee_y, knee.kind, knee.slope_left, knee.slope_right]
+            [
+                *spoken_interval(knee.knee_x, knee.ci90),
+                knee.knee_y,
+                knee.kind,
+                knee.slope_left,
+                knee.slope_right,
+            ]
             for knee in self.knees
         ]
         facts: list[tuple[str, object]] = [("points", self.n_points)]

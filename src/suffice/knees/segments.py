@@ -67,7 +67,9 @@ class _Search:
         total, place = log_sum(scores), float(found.place[best])
         cost = min(total - scores[best] + math.log(found.prior[best]), 0)
         odds = total - log_sum(fit.log_evidence)
-        return Feature(self.strands[strand].form, strand, found.values[best], place, (place, place), odds, cost)
+        return Feature(
+            self.strands[strand].form, strand, found.values[best], place, (place, place), odds, cost
+        )
 
     def placed(self, feature: Feature, others: list[Feature]) -> Feature:
         """Place a corner while the other corners may move too: to first order, a step moves a corner."""
@@ -75,7 +77,9 @@ class _Search:
             return feature
         x = self.groups.x
         columns = [other.values for other in others]
-        columns += [np.gradient(other.values, x) for other in others if other.form is Form.CORNER and other.strand]
+        columns += [
+            np.gradient(other.values, x) for other in others if other.form is Form.CORNER and other.strand
+        ]
         columns += [1.0 * (x > other.place) for other in others if not other.strand]
         found = self.regression(columns).weigh([self.strands[feature.strand]])
         before = max((other.place for other in others if other.place < feature.place), default=0)
@@ -87,7 +91,11 @@ class _Search:
         weights = np.exp(scores[shapes] - scores.max())
         samples = farthest_samples(self.groups, found, shapes)
         place, interval = spread(found.place[shapes], found.cell[shapes], weights, samples)
-        values = self.strands[feature.strand].formula(x, np.array([place]))[0][0] if not feature.strand else feature.values
+        values = (
+            self.strands[feature.strand].formula(x, np.array([place]))[0][0]
+            if not feature.strand
+            else feature.values
+        )
         return replace(feature, values=values, place=place, interval=interval)
 
     def settled(self, features: list[Feature]) -> list[Feature]:
@@ -103,7 +111,9 @@ class _Search:
         x = self.groups.x
         degree = min(HIGHEST_DEGREE, x.size // 2)
         powers = list(np.polynomial.chebyshev.chebvander(2 * x - 1, degree).T[2:] / 2)
-        polynomials = [log_sum(self.regression(powers[:size]).log_evidence) - size for size in range(1, degree)]
+        polynomials = [
+            log_sum(self.regression(powers[:size]).log_evidence) - size for size in range(1, degree)
+        ]
         shapes = log_sum(self.regression([]).weigh(self.rivals).log_posterior)
         return log_sum(np.array([*polynomials, shapes, free]))
 

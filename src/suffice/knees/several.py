@@ -56,9 +56,13 @@ def robust_knees(x: Any, y: Any = None, *, config: RobustKneeConfig | None = Non
     shifts = tuple(curve.sample(curve.x[curve.x.searchsorted(place)]) for place in steps)
     warnings = []
     if slight:
-        warnings.append(f"Changes of slope too slight to list: {slight}. Lower min_slope_contrast to see them.")
+        warnings.append(
+            f"Changes of slope too slight to list: {slight}. Lower min_slope_contrast to see them."
+        )
     if found.is_full:
-        warnings.append(f"The search stops at {MOST_FEATURES} changes, and there may be more. Split the range.")
+        warnings.append(
+            f"The search stops at {MOST_FEATURES} changes, and there may be more. Split the range."
+        )
     return KneesResult(
         is_clear=bool(knees),
         knees=knees,

@@ -160,7 +160,10 @@ def dictionary(groups: Groups) -> list[Strand]:
     parts = max(1, 60 // x.size)
     places = np.interp(np.arange(parts, (x.size - 2) * parts + 1) / parts, np.arange(x.size), x)
     gaps = np.diff(places)
-    cell = np.minimum(np.append(gaps, gaps[-1]) + np.append(gaps[0], gaps), 2 * np.minimum(places, 1 - places)) / 2
+    cell = (
+        np.minimum(np.append(gaps, gaps[-1]) + np.append(gaps[0], gaps), 2 * np.minimum(places, 1 - places))
+        / 2
+    )
     # Half of the prior is even in x, and half is even in the samples: people sample where things happen.
     prior = CORNER_PRIOR * (cell / cell.sum() + 1 / cell.size) / 2
     corner: Formula = _corner

@@ -120,7 +120,9 @@ def _knee(prepared: Prepared, finding: Finding) -> KneeResult:
     if place in (curve.distinct[1], curve.distinct[-2]):
         warnings.append("One arm rests on a single x value. If that reading is wrong, so is the knee.")
     if curve.x.size < 12:
-        warnings.append(f"With {curve.x.size} points, the noise is only roughly known, and so is the interval.")
+        warnings.append(
+            f"With {curve.x.size} points, the noise is only roughly known, and so is the interval."
+        )
     half_range = None if finding.is_corner else curve.place(_on_half_range(finding, place, steep_first))
     detail = "It is a corner: a change of slope that stays put when the range changes."
     if half_range is not None:
@@ -154,7 +156,9 @@ def _confirmation(
     if not steep_first:
         x, place = (1 - x).round(13), round(1 - place, 13)
     # Repeats are ordered anew, since the folds may cut through them.
-    order = np.lexsort((y, x)) if curve.distinct.size < x.size else slice(None, None, 1 if steep_first else -1)
+    order = (
+        np.lexsort((y, x)) if curve.distinct.size < x.size else slice(None, None, 1 if steep_first else -1)
+    )
     return confirm_sorted(x[order], y[order], float(place), config)
 
 
