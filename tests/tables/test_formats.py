@@ -171,6 +171,13 @@ def test_a_typed_comma_does_not_change_a_sheets_stored_numbers():
         rows_of(open_table(save_sheets(data=[["y"], [1.234], ["2,5"]])))
 
 
+def test_points_typed_beside_decimal_commas_are_not_guessed():
+    path = save_sheets(data=[["x", "y", "z"], ["1.000", "0,5", 0.25], ["2.000", "1,5", 1.125]])
+    with pytest.raises(InputError, match=r"row 2, column 'x'.*--decimal"):
+        rows_of(open_table(path))
+    assert rows_of(open_table(path, ReadOptions(decimal="comma"))) == [[1000, 0.5, 0.25], [2000, 1.5, 1.125]]
+
+
 def test_several_sheets_need_a_choice():
     path = save_sheets(first=[["y"], [1]], second=[["y"], [2]])
     with pytest.raises(InputError, match=r"several sheets.*--sheet: 'first', 'second'"):

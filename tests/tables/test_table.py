@@ -73,7 +73,7 @@ def test_finding_a_column():
     assert (table.find("Pt"), table.find(" mass ")) == ("Pt", "Mass")
     with pytest.raises(InputError, match="could be 'pt', 'Pt'"):
         table.find("PT")
-    with pytest.raises(InputError, match="no column 'w'. Its columns are 'pt', 'Pt', 'Mass', 'w_4', 'w_5'"):
+    with pytest.raises(InputError, match=r"no column 'w'.* 'pt', 'Pt', 'Mass', 'w_4', 'w_5'"):
         table.find("w")
 
 

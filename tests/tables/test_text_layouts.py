@@ -4,6 +4,7 @@ import bz2
 import gzip
 import lzma
 import zipfile
+from itertools import product
 
 import numpy as np
 import pytest
@@ -52,6 +53,7 @@ NAMED = {
     "savetxt header": "# made today\n# x y\n" + BODY.replace(",", " "),
     "savetxt header with commas": "# x,y\n" + BODY,
     "units": "x,y\ns,kg\n" + BODY,
+    "no units": "x,y\n-,-\n" + BODY,
     "bracketed units": "x,y\n[-],(furlongs)\n" + BODY,
     "empty rows": "\n\nx,y\n\n1,10.5\n   \n,\n2,-0.25\n3,1234.5\n\n,\n",
     "trailing separators": CLEAN.replace("\n", ",\n"),
@@ -65,7 +67,7 @@ NAMED = {
     "other spellings": "x,y\n+1,1.05D+01\n2.,−.25\n3e0,$1234.50\n",
     "labels with marks": 'n,x,y\n#1,1,10.5\n5" disk,2,-0.25\n"a;b\n\nc",3,1234.5\n',
     "labels with spaces": "n,x,y\nrun 12 a,1,10.5\nrun 13 a,2,-0.25\nrun 14 a,3,1234.5\n",
-    "aligned labels with spaces": "the run   x   y\nrun 12    1   10.5\nrun 13    2   -0.25\nb   3   1234.5\n",
+    "aligned labels with spaces": "the run  x  y\nrun 12   1  10.5\nrun 13   2  -0.25\nb   3  1234.5\n",
     "short rows": "x,y,note\n1,10.5\n2,-0.25,odd\n3,1234.5\n",
     "group names above": "Input,,Output\nn,x,y\na,1,10.5\nb,2,-0.25\nc,3,1234.5\n",
 }
@@ -78,8 +80,14 @@ def test_same_rows_as_the_clean_file(text):
     assert rows_of(table) == ROWS
 
 
-@pytest.mark.parametrize("start", ["", "\ufeff", "A title\n", "Run 5\n\n", "# one two three\n"])
-@pytest.mark.parametrize("separator", [",", ";", "\t", " "])
+@pytest.mark.parametrize(
+    ("start", "separator"),
+    [
+        *product(["", "\ufeff", "Results\n\n", "# one two three\n"], ",;\t "),
+        # Between spaces, two words above two columns are their names.
+        *product(["A title\n", "Run 5\n\n"], ",;\t"),
+    ],
+)
 def test_no_header_keeps_the_first_row(start, separator):
     table = table_of(start + BODY.replace(",", separator))
     assert table.columns == ["column_1", "column_2"]
@@ -176,6 +184,12 @@ def test_a_fault_is_named_and_no_row_is_dropped(text, message):
 def test_aligned_names_and_dates_keep_their_single_spaces():
     table = table_of("taken at           load (kN)\n2024-01-05 10:00   1.5\n2024-01-06 10:00   2.5\n")
     assert (table.date_columns(), table.numeric_columns()) == (["taken at"], ["load (kN)"])
+
+
+@pytest.mark.parametrize("header", ["", "x\ty\tz\n"])
+def test_an_empty_cell_between_tabs_is_not_padding(header):
+    table = table_of(header + "1\t\t3\n4\t5\t\n7\t\t9\n")
+    np.testing.assert_array_equal(table.read(table.columns)[table.columns[2]], [3, np.nan, 9])
 
 
 def test_a_lone_pair_of_quotes_is_a_missing_value():

@@ -1,5 +1,6 @@
 import datetime
 import gzip
+import re
 import signal
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 from tables.table_helpers import rows_of, save, table_of
 
 from suffice.core.errors import InputError
@@ -71,8 +73,8 @@ def test_parquet_keeps_its_types_and_index():
     frame.to_parquet("t.parquet")
     for output in OUTPUTS:
         assert add_sign(open_table("t.parquet"), output) == 2
-    written = pd.read_parquet("out.parquet")
-    pd.testing.assert_frame_equal(written, frame.assign(bin=[1, 0]), check_categorical=False)
+    expected = pl.read_parquet("t.parquet").with_columns(bin=pl.Series([1, 0]))
+    assert_frame_equal(pl.read_parquet("out.parquet"), expected)
 
 
 def test_files_of_different_precision_are_widened():
@@ -96,7 +98,7 @@ def test_text_never_becomes_a_formula_or_link():
     add_sign(open_table("t.parquet"), "out.xlsx")
     with zipfile.ZipFile("out.xlsx") as archive:
         sheet = archive.read("xl/worksheets/sheet1.xml")
-    assert b"<f" not in sheet and b"hyperlink" not in sheet
+    assert not re.search(b"<f[ >]", sheet) and b"hyperlink" not in sheet
     assert open_table("out.xlsx").read(["=name"])["=name"].tolist() == texts
 
 

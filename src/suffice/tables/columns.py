@@ -185,21 +185,23 @@ class FileColumns:
         return Kind.FLAG if sample.str.to_lowercase().is_in(list(_FLAGS)).all() else Kind.TEXT
 
     def _find_spelling(self, position: int) -> Spelling:
-        if self._options.decimal is not None and self.source.separator is not None:
-            return Spelling.POINT if self._options.decimal == "." else Spelling.COMMA
+        stated = {".": Spelling.POINT, ",": Spelling.COMMA}.get(self._options.decimal or "")
+        # Other formats store numbers as numbers, and those always come out with a point.
+        is_text_file = self.source.separator is not None
+        if stated and is_text_file:
+            return stated
         self._take_samples([position])
         sample = self._samples[position]
         if shown := evident_spelling(sample):
             return shown
-        if self.source.separator is None:
-            return {".": Spelling.POINT, ",": Spelling.COMMA}.get(
-                self._options.decimal or "", Spelling.NO_COMMA
-            )
-        if self._shown_spelling:
+        if stated or not self.source.is_untyped:
+            return stated or Spelling.NO_COMMA
+        if is_text_file and self._shown_spelling:
             return self._shown_spelling
-        # Semicolons are the habit of places where 1.234 is a thousand and more.
-        is_doubtful = self.source.separator == ";" and sample.str.contains(".", literal=True).any()
-        return Spelling.NO_MARK if is_doubtful else Spelling.NO_COMMA
+        # Beside semicolons, or decimal commas typed into a sheet, 1.234 may be a thousand and more.
+        is_doubtful = self.source.separator == ";" or self._shown_spelling is Spelling.COMMA
+        has_point = sample.str.contains(".", literal=True).any()
+        return Spelling.NO_MARK if is_doubtful and has_point else Spelling.NO_COMMA
 
     @cached_property
     def _shown_spelling(self) -> Spelling | None:

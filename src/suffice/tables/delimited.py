@@ -17,14 +17,15 @@ import polars as pl
 
 from suffice.core.errors import InputError
 from suffice.tables.layout import HEAD_ROWS, Row, data_rows, find_layout, too_many_cells
-from suffice.tables.options import ReadOptions
-from suffice.tables.separators import find_separator, is_aligned, split_head, split_row
+from suffice.tables.options import ReadOptions, is_aligned
+from suffice.tables.separators import find_separator, split_head, split_row
 from suffice.tables.source import Chunk, Input, Source, reading
 
 CHUNK_CHARACTERS = 2**22
 LONGEST_LINE = 2**22
 _HEAD_CHARACTERS = 2**17
 _LEAST_HEAD_LINES = 20
+_GAP_CURE = "Write NA for a missing value, put quotes around a name with a space, or put # before a title."
 
 Opener = Callable[[Path, str], Any]
 COMPRESSIONS: dict[str, tuple[bytes, Opener]] = {
@@ -168,7 +169,7 @@ class DelimitedSource(Source):
         if len(row.cells) > width:
             raise too_many_cells(self, row, width)
         if len(row.spelled) < width and (is_aligned(self.separator) or not is_ended):
-            cause = "Write NA for a missing value." if is_ended else "The file seems to be cut short."
+            cause = _GAP_CURE if is_ended else "The file seems to be cut short."
             raise InputError(f"{self.place(row.line)} has only {len(row.spelled)} of {width} cells. {cause}")
 
     def _schema(self) -> pl.Schema:

@@ -15,12 +15,13 @@ import polars as pl
 from suffice.core.errors import InputError
 from suffice.tables.dates import is_date
 from suffice.tables.numbers import MISSING_WORDS, is_number
+from suffice.tables.options import is_aligned
 from suffice.tables.source import Chunk, Source, check_width, unnamed
 
 HEAD_ROWS = 1000
 _BODY_ROWS = 50
 # Nothing, a ruled line or a code fence.
-_FILLER = r"^\s*(?::?[-=+]{3,}:?|```\w*)?\s*$"
+_FILLER = r"^\s*(?:[-=+]{3,}|:-+:?|-+:|```\w*)?\s*$"
 _is_filler = re.compile(_FILLER).match
 _TOTAL = r"^\s*(?i:(?:grand )?totals?|sum):?\s*$"
 _SYMBOL = "[pnuµμmckMGT]?(?:m|s|g|V|A|W|J|N|K|L|B|b|Pa|Hz|eV|Ah|Wh|mol|rad)"
@@ -153,6 +154,9 @@ def _find_header(
     start = next((i for i, row in enumerate(rows) if _is_clean_data(row, valued, width)), len(rows))
     above = [row for row in rows[:start] if _may_be_names(row, valued)]
     wide = [row for row in above if len(row.spelled) >= width and (width == 1 or len(row.cells) > 1)]
+    if is_aligned(source.separator):
+        # Every word of a title counts as a cell here.
+        wide = [row for row in wide if len(row.cells) == width] or wide
     if wide:
         # A saved index has no name, so the first cell does not count.
         named = [sum(map(bool, row.cells[1:width])) for row in wide]
@@ -164,12 +168,13 @@ def _find_header(
     data = rows[start:]
     if not data:
         return None
-    if above and above[-1].last_line + 1 == data[0].line:
+    if above and not _is_title(above[-1], data[0]):
         narrow = above[-1]
         if len(narrow.cells) == width - 1 and _has_row_names(source, data):
             return narrow
-        if len(narrow.cells) > 1 and source.separator != " " and not _is_title(narrow, data[0]):
-            raise too_many_cells(source, data[0], len(narrow.cells))
+        longer = next((row for row in data if len(row.cells) > len(narrow.cells)), None)
+        if longer and len(narrow.cells) > 1 and source.separator != " ":
+            raise too_many_cells(source, longer, len(narrow.cells))
     if _is_numbered_header(source, data, valued):
         return data[0]
     comments = [row for row in filled if row.is_comment and row.line < data[0].line and _names(row)]
@@ -200,7 +205,9 @@ def _is_title(row: Row, below: Row) -> bool:
 
 
 def _is_units_row(row: Row, valued: Sequence[int]) -> bool:
-    return any(map(_is_text, row.at(valued))) and all(map(_is_unit, row.cells))
+    # Dashes alone say that no column has a unit.
+    names_a_unit = any(map(_is_text, row.at(valued))) or row.cells.count("-") > 1
+    return names_a_unit and all(map(_is_unit, row.cells))
 
 
 def _has_row_names(source: Source, data: Sequence[Row]) -> bool:

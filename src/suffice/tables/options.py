@@ -12,6 +12,10 @@ _SEPARATOR_WORDS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "s
 _DECIMAL_WORDS = {"point": ".", "comma": ","}
 
 
+def is_aligned(separator: str | None) -> bool:
+    return separator in (SPACES, WIDE_SPACES)
+
+
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
     """How to read a file. Whatever is left out is worked out from the file itself.

@@ -20,7 +20,6 @@ class ParquetSource(Source):
             with file.path.open("rb") as stream:
                 metadata = pl.read_parquet_metadata(stream)
         self.header, self.dtypes = schema.names(), schema.dtypes()
-        self.metadata = {key: text for key, text in metadata.items() if key != "ARROW:schema"}
         with reading(file.name, "Parquet", ValueError, AttributeError):
             indices = json.loads(metadata.get("pandas", "{}")).get("index_columns", [])
         self.saved_indices = [index for index in indices if isinstance(index, str)]

@@ -8,7 +8,7 @@ from itertools import chain, pairwise
 from suffice.core.errors import InputError
 from suffice.tables.layout import Row, is_comment, is_value, last_rows
 from suffice.tables.numbers import is_number
-from suffice.tables.options import SPACES, WIDE_SPACES, ReadOptions
+from suffice.tables.options import SPACES, WIDE_SPACES, ReadOptions, is_aligned
 
 # Never found in text, so that each line is one cell.
 ONE_COLUMN = "\x1f"
@@ -19,10 +19,6 @@ _ALIGNED_CELLS = {
 }
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*$').match
 _COMMA_NUMBER = re.compile(r"-?\d+(?:,\d+)?$").match
-
-
-def is_aligned(separator: str) -> bool:
-    return separator in _ALIGNED_CELLS
 
 
 def split_row(number: int, line: str, rest: Iterator[str], separator: str, strict: bool = False) -> Row:
@@ -61,6 +57,8 @@ def find_separator(name: str, lines: Sequence[str], options: ReadOptions) -> str
     split = {mark: _filled(lines, mark) for mark in marks}
     splitting = [mark for mark in marks if _splits(split[mark])]
     mark = max(splitting, key=lambda mark: _value_length(split[mark]), default=None)
+    if mark == "\t" and _is_padded_with_tabs(lines):
+        mark = None
     if mark not in (None, ","):
         return str(mark)
     words = _filled(lines, SPACES)
@@ -72,7 +70,7 @@ def find_separator(name: str, lines: Sequence[str], options: ReadOptions) -> str
         wide = _filled(lines, WIDE_SPACES)
         if _splits(wide) and _fit(wide) >= _fit(words):
             return WIDE_SPACES
-        return SPACES if _fit(words) > _fit(_filled(lines, ONE_COLUMN)) else ONE_COLUMN
+        return SPACES if _n_values(words) > _n_values(_filled(lines, ONE_COLUMN)) else ONE_COLUMN
     return "," if mark == "," and not _is_one_column(name, words, options) else ONE_COLUMN
 
 
@@ -91,10 +89,28 @@ def _value_length(rows: Sequence[Row]) -> int:
     return sum(len(cell) for row in rows[-20:] for cell in row.cells if is_value(cell))
 
 
-def _fit(rows: Sequence[Row]) -> tuple[int, int]:
-    """The values in the last rows, then the rows that are as wide as the last."""
-    values = sum(is_value(cell) for row in rows[-20:] for cell in row.cells)
-    return values, sum(len(row.cells) == len(rows[-1].cells) for row in rows)
+def _n_values(rows: Sequence[Row]) -> int:
+    return sum(is_value(cell) for row in rows[-20:] for cell in row.cells)
+
+
+def _is_even(rows: Sequence[Row]) -> bool:
+    return len({len(row.cells) for row in rows}) == 1
+
+
+def _fit(rows: Sequence[Row]) -> tuple[bool, int, bool]:
+    """Rows of data that are equally wide count most, then their values, then a header as wide as they."""
+    return _is_even(rows[len(rows) // 2 :]), _n_values(rows), _is_even(rows)
+
+
+def _is_padded_with_tabs(lines: Sequence[str]) -> bool:
+    """A program writes as many tabs in every row. A person types as many as make the columns line up."""
+    tabbed = [line for line in lines if "\t" in line.strip() and not is_comment(line)]
+    return (
+        len({line.count("\t") for line in tabbed}) > 1
+        and any("\t\t" in line.strip() for line in tabbed)
+        and not any('"' in line for line in lines)
+        and _is_even(_filled(tabbed, WIDE_SPACES))
+    )
 
 
 def _is_one_column(name: str, rows: Sequence[Row], options: ReadOptions) -> bool:

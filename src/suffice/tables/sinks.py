@@ -57,7 +57,7 @@ def _printable(column: pl.Series) -> pl.Series:
     return column.replace("", None) if column.dtype == pl.String else column
 
 
-def write_parquet(frames: Frames, path: Path, header: Sequence[str], metadata: Mapping[str, str]) -> None:
+def write_parquet(frames: Frames, path: Path, header: Sequence[str]) -> None:
     """Polars pulls its rows on threads of its own. They are handed over by a queue, so that
     the caller's code, its errors and Ctrl-C all stay on the caller's thread."""
     first = next(frames)
@@ -72,7 +72,7 @@ def write_parquet(frames: Frames, path: Path, header: Sequence[str], metadata: M
     rows = register_io_source(take, schema=first.schema).rename(dict(zip(first.columns, header, strict=True)))
     with path.open("wb") as stream, ThreadPoolExecutor(1) as thread:
         try:
-            writing = thread.submit(rows.sink_parquet, stream, metadata=dict(metadata))
+            writing = thread.submit(rows.sink_parquet, stream)
             for frame in chain([first], frames):
                 while not writing.done():
                     with suppress(queue.Full):
@@ -145,7 +145,7 @@ def _write_cell(sheet: Any, row: int, column: int, value: Any, formats: Mapping[
     elif kind in formats and value.year > 1900:
         sheet.write_datetime(row, column, value, formats[kind])
     elif kind is str and value.startswith("<r>") and value.endswith("</r>"):
-        # xlsxwriter would take this for its own markup and write it unescaped.
+        # Older versions of xlsxwriter would take this for its own markup and write it unescaped.
         sheet.write_rich_string(row, column, value[0], value[1], value[2:])
     else:
         sheet.write_string(row, column, str(value))

@@ -1,7 +1,7 @@
 """What every file format provides: a header, and its cells in chunks of bounded size."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -47,7 +47,6 @@ class Source(ABC):
     is_untyped = False
     place_words = "row {} (from 0)"
     saved_indices: Sequence[str] = ()
-    metadata: Mapping[str, str] = {}
     options_used: Sequence[str] = ()
 
     @abstractmethod
@@ -108,7 +107,7 @@ def choose(file: Input, noun: str, names: Sequence[str], wanted: str | None) -> 
 @contextmanager
 def reading(name: str, kind: str = "", *damage: type[BaseException]) -> Iterator[None]:
     """Turn a failure to read, or one of a library's `damage` errors, into one message."""
-    failures = (OSError, *damage)
+    failures: tuple[type[BaseException], ...] = (OSError, *damage)
     try:
         yield
     except (InputError, MemoryError):

@@ -65,8 +65,7 @@ def write_with_column(
         return n_rows
     with atomic_path(output, table.paths) as scratch:
         if ending == ".parquet":
-            metadata = source.metadata if len(table.files) == 1 else {}
-            sinks.write_parquet(frames(), scratch, [*table.columns, name], metadata)
+            sinks.write_parquet(frames(), scratch, [*table.columns, name])
         elif ending == ".xlsx":
             sinks.write_workbook(frames(), scratch, spelled)
         else:
