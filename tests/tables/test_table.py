@@ -77,6 +77,12 @@ def test_finding_a_column():
         table.find("w")
 
 
+@pytest.mark.parametrize(("typed", "name"), [("# of bins", "# of bins"), ("#bins", "bins")])
+def test_a_name_that_begins_like_a_comment(typed, name):
+    table = table_of(f"{typed},y\n2,0.5\n3,0.7\n")
+    assert table.find(typed) == table.columns[0] == name
+
+
 def test_identifiers_are_not_measurements():
     table = table_of(
         "index,eventNumber,run_number,user_id,ID,run,grid,k\n0,7,1,5,a,0.5,3,1\n1,9,1,6,b,0.7,4,2\n"

@@ -165,6 +165,7 @@ def test_an_ambiguous_file_names_the_option_that_settles_it(text, message, optio
         ("x;y\n1;0,5\n2;0,25\n3;0.5\n", "line 4, column 'y'.*--decimal"),
         ("n,y\na,1\nb,2\nTotal,3\n", "line 4 .* totals"),
         ("x,y\n1,2\n3,4\n\nu,v\n5,6\n", "line 5, column 'x'"),
+        ("x,y\n1,2\n3,4\nMean,3\n", r"line 4, column 'x'.* remove the row\.$"),
         ("x,y\n", "no rows"),
         ("", "is empty"),
         ("\n \n", "is empty"),

@@ -13,6 +13,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
+from pyarrow import parquet
 from tables.table_helpers import rows_of, save, table_of
 
 from suffice.core.errors import InputError
@@ -55,7 +56,7 @@ def test_text_gets_types_that_hold_every_cell(small_chunks):
     assert written.row(9) == (2.5, "007", "n.d.", None, False, None, 1)
 
 
-def test_parquet_keeps_its_types_and_index():
+def test_parquet_keeps_every_column_and_type():
     frame = pd.DataFrame(
         {
             "x": np.float32([0.1, -1]),
@@ -75,6 +76,14 @@ def test_parquet_keeps_its_types_and_index():
         assert add_sign(open_table("t.parquet"), output) == 2
     expected = pl.read_parquet("t.parquet").with_columns(bin=pl.Series([1, 0]))
     assert_frame_equal(pl.read_parquet("out.parquet"), expected)
+
+
+def test_row_groups_shrink_when_there_are_many_threads(monkeypatch):
+    monkeypatch.setattr(pl, "thread_pool_size", lambda: 512)
+    pl.DataFrame({"x": np.arange(5000)}).write_parquet("t.parquet")
+    add_sign(open_table("t.parquet"), "out.parquet")
+    assert parquet.read_metadata("out.parquet").num_row_groups > 1
+    assert pl.read_parquet("out.parquet")["x"].to_list() == list(range(5000))
 
 
 def test_files_of_different_precision_are_widened():

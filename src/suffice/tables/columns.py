@@ -149,7 +149,7 @@ class FileColumns:
                 "Give --decimal point or --decimal comma, and use that mark in every row."
             )
         reason = f"{_quoted(cell)} is not a number. Correct it, or remove the row."
-        is_near_top = self.source.is_untyped and row < 10 and chunk.places[row] < 100
+        is_near_top = self.source.is_untyped and row < min(10, len(chunk) / 2) and chunk.places[row] < 100
         if is_near_top and self._options.header is None and cell.strip()[0].isalpha():
             reason += f" If the row holds the column names, give --header {chunk.places[row]}."
         return reason
@@ -196,21 +196,19 @@ class FileColumns:
             return shown
         if stated or not self.source.is_untyped:
             return stated or Spelling.NO_COMMA
-        if is_text_file and self._shown_spelling:
-            return self._shown_spelling
+        if is_text_file and len(self._shown_spellings) == 1:
+            return self._shown_spellings[0]
         # Beside semicolons, or decimal commas typed into a sheet, 1.234 may be a thousand and more.
-        is_doubtful = self.source.separator == ";" or self._shown_spelling is Spelling.COMMA
+        is_doubtful = self.source.separator == ";" or Spelling.COMMA in self._shown_spellings
         has_point = sample.str.contains(".", literal=True).any()
         return Spelling.NO_MARK if is_doubtful and has_point else Spelling.NO_COMMA
 
     @cached_property
-    def _shown_spelling(self) -> Spelling | None:
-        """The spelling on which all columns of numbers that show one agree."""
+    def _shown_spellings(self) -> list[Spelling]:
+        """The spellings that any column of numbers shows beyond doubt."""
         kinds = self.kinds(range(len(self.names)))
-        shown = {
-            evident_spelling(self._samples[j]) for j, kind in enumerate(kinds) if kind is Kind.NUMBER
-        } - {None}
-        return shown.pop() if len(shown) == 1 else None
+        shown = {evident_spelling(self._samples[j]) for j, kind in enumerate(kinds) if kind is Kind.NUMBER}
+        return [spelling for spelling in Spelling if spelling in shown]
 
 
 def _distinct_names(header: Sequence[str]) -> list[str]:

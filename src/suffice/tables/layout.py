@@ -140,7 +140,8 @@ def _holds_values(cells: Sequence[str]) -> bool:
 
 def _names(header: Row) -> list[str]:
     names = list(header.cells)
-    if header.is_comment:
+    # In "# of clusters" the sign stands for "number".
+    if header.is_comment and not names[0].startswith("# of "):
         names[0] = names[0].lstrip("# ")
         return names if names[0] else names[1:]
     return names

@@ -25,11 +25,11 @@ class ParquetSource(Source):
         self.saved_indices = [index for index in indices if isinstance(index, str)]
 
     def chunks(self, positions: Sequence[int]) -> Iterator[Chunk]:
+        wanted = self._scan().select(map(pl.nth, positions))
         # A slice opens whole row groups, and 2**20 rows is their usual size.
         for rows in row_ranges(self.n_rows, len(positions), most_rows=2**20):
             with self._reading():
-                wanted = self._scan().select(map(pl.nth, positions)).slice(rows.start, len(rows))
-                columns = unnamed(wanted.collect()) if positions else []
+                columns = unnamed(wanted.slice(rows.start, len(rows)).collect()) if positions else []
             yield Chunk(columns, rows)
 
     def _scan(self) -> pl.LazyFrame:

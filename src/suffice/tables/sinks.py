@@ -19,10 +19,11 @@ from polars.io.plugins import register_io_source
 
 from suffice.core.errors import InputError
 from suffice.tables.delimited import COMPRESSIONS
-from suffice.tables.source import MOST_COLUMNS, as_text
+from suffice.tables.source import MOST_COLUMNS, as_text, block_rows
 
 Frames = Iterator[pl.DataFrame]
 MOST_SHEET_ROWS = 2**20 - 1
+_LEAST_GROUP_ROWS = 2**10
 _LONGEST_SHEET_TEXT = 32_767
 # A spreadsheet keeps 15 digits, and knows no date before 1900.
 _LARGEST_SHEET_INTEGER = 10**15
@@ -61,6 +62,9 @@ def write_parquet(frames: Frames, path: Path, header: Sequence[str]) -> None:
     """Polars pulls its rows on threads of its own. They are handed over by a queue, so that
     the caller's code, its errors and Ctrl-C all stay on the caller's thread."""
     first = next(frames)
+    # Each of Polars's threads holds a few row groups, so on a large machine they must be small.
+    n_rows = max(block_rows(4 * first.width * pl.thread_pool_size(), most_rows=2**17), _LEAST_GROUP_ROWS)
+    pieces = (piece for frame in chain([first], frames) for piece in frame.iter_slices(n_rows))
     waiting: queue.Queue[pl.DataFrame] = queue.Queue(maxsize=1)
     is_finished = False
 
@@ -72,11 +76,11 @@ def write_parquet(frames: Frames, path: Path, header: Sequence[str]) -> None:
     rows = register_io_source(take, schema=first.schema).rename(dict(zip(first.columns, header, strict=True)))
     with path.open("wb") as stream, ThreadPoolExecutor(1) as thread:
         try:
-            writing = thread.submit(rows.sink_parquet, stream)
-            for frame in chain([first], frames):
+            writing = thread.submit(rows.sink_parquet, stream, row_group_size=n_rows)
+            for piece in pieces:
                 while not writing.done():
                     with suppress(queue.Full):
-                        waiting.put(frame, timeout=0.01)
+                        waiting.put(piece, timeout=0.01)
                         break
                 else:
                     break

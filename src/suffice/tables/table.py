@@ -58,7 +58,7 @@ class Table:
 
     def find(self, name: str) -> str:
         """The column of this name, or the only one that differs from it just in case and spaces."""
-        found = matches(name, self.columns)
+        found = matches(name, self.columns) or matches(name.lstrip("#"), self.columns)
         if len(found) > 1:
             raise InputError(f"{name!r} could be {listing(found)} in {self.name}. Give the exact name.")
         if not found:
