@@ -12,6 +12,7 @@ STRIP = 4  # columns that a kernel handles at once
 
 # Columns of a table of totals. All add up over rows, blocks and workers.
 WEIGHT, SQUARES, COUNT = 0, 1, 2  # Σw, Σw² and the number of rows with w ≠ 0
+BACKGROUND = 3  # in a real fit, the yield that floors apply to; SQUARES is then its variance
 SUMS = 4  # Σ w (s − origin) starts here
 
 # How totals become a value.
@@ -56,18 +57,40 @@ class Bins(NamedTuple):
     images: Floats  # [r, K] root @ means
     work: Floats  # [r, r]
 
-    @classmethod
-    def empty(cls, frame: Frame, n_bins: int) -> "Bins":
-        rank, width = len(frame.base), padded(n_bins, GROUP)
-        return cls(
-            blank_totals(n_bins, len(frame.origin)),
-            np.zeros(width),
-            np.zeros((rank, width)),
-            np.zeros((rank, rank)),
-            np.zeros((rank, width)),
-            np.empty((rank, rank)),
-        )
+
+class Climb(NamedTuple):
+    """Batch steps under way. `planes` is [K, r + 1], the offsets last; the nearest mean is the highest plane."""
+
+    planes: Singles
+    memory: Singles  # [3, K, r + 1] the best planes so far, the velocity, and room for the next target
+    marks: Floats  # the best value, the greatest gain, stalls in a row, and steps taken
+
+
+class Pace(NamedTuple):
+    """Plain batch steps crawl, so each goes `reach` times as far and keeps some momentum while it gains.
+
+    Two steps in a row end a climb if they gain under `least_gain` plus `least_part` of its best step.
+    """
+
+    steps: int
+    reach: float
+    momentum: float
+    least_gain: float
+    least_part: float
 
 
 def blank_totals(n_bins: int, n_columns: int) -> Floats:
     return np.zeros((n_bins, SUMS + padded(n_columns, STRIP)))
+
+
+def empty_bins(frame: Frame, n_bins: int) -> Bins:
+    rank, width = len(frame.base), padded(n_bins, GROUP)
+    totals, share = blank_totals(n_bins, len(frame.origin)), np.zeros(width)
+    means, images = np.zeros((rank, width)), np.zeros((rank, width))
+    return Bins(totals, share, means, np.zeros((rank, rank)), images, np.zeros((rank, rank)))
+
+
+def begin_climb(planes: Singles) -> Climb:
+    marks = np.zeros(4)
+    marks[0] = -np.inf
+    return Climb(planes, np.empty((3, planes.shape[0], planes.shape[1]), np.float32), marks)

@@ -1,86 +1,109 @@
-"""Search small, finish large: many starts race on a sample, and the best go on to larger ones."""
-import os
+"""Search small, finish large: many starts race on a stand-in, and the best few go on to more rows."""
+
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from suffice.binning.kernels import batch, starts, totals
-from suffice.binning.layout import Bins, Frame, Rows
-from suffice.binning.rows import sample, unassigned
+from suffice.binning.kernels import starts
+from suffice.binning.layout import TRACE, Bins, Frame, Pace, Rows, empty_bins
+from suffice.binning.rows import climb, unassigned
+from suffice.binning.standins import condense, sample
 from suffice.core import progress
 from suffice.core.arrays import Labels, Singles
 from suffice.core.workers import Workers
 
-P = dict(per_bin=80, least=640, starts=12, reach=1.6, mom=0.5, s0=20, t0=2.5e-5, s1=25, t1=5e-6, grow=4, over=2.0, pre=3, keep=0.5, z=2.0, small=1e-4, full=60000, breaths=0)
+CELLS_PER_BIN, LEAST_CELLS, ROWS_PER_CELL = 60, 2400, 16
+SURPLUS = (2.0, 1.2, 3.0, 1.5)  # a start merges down from this many cells a bin
+WAVE, MOST_STARTS = 8, 24
+MOST_FINALISTS, MOST_FINAL_ROWS = 4, 250_000
+SAME = 0.9  # starts that agree on this share of the cells have found one optimum
+RESOLUTION = 2e-4  # the final should tell efficiencies apart to this share
+START_WORK = 1 << 34  # multiply-adds in one start's climb, so that Ctrl-C never waits long
+
 
 class Runner(NamedTuple):
     value: float
     planes: Singles
-    bins: Bins
     labels: Labels
 
 
-def run(rows, frame, planes, steps, tolerance):
-    bins, labels = Bins.empty(frame, len(planes)), unassigned(rows)
-    value = batch.climb(rows, frame, planes, labels, bins, steps, P['reach'], P['mom'], tolerance * len(frame.base))
-    return Runner(value, planes, bins, labels)
+class Race:
+    """Stand-ins for one table, made once for any number of bins up to `most_bins`."""
 
+    def __init__(self, rows: Rows, frame: Frame, most_bins: int, seed: int, workers: Workers) -> None:
+        self.rows, self.frame, self.workers = rows, frame, workers
+        self.seed = seed % (1 << 40) << 20
+        n_rows = len(rows.scores)
+        size = min(max(LEAST_CELLS, CELLS_PER_BIN * most_bins), max(n_rows // 6, 600, 8 * most_bins))
+        self.cells = rows
+        if size < n_rows / 2.5:
+            some = sample(rows, ROWS_PER_CELL * size, frame, self.seed, workers)
+            self.cells = condense(some, size, frame, self.seed + 1, workers)
+        # Gains in the criterion's value are judged per unit of efficiency.
+        self.scale = 1.0 if frame.code == TRACE else float(len(frame.base) - frame.n_nuisance)
+        self.plain = empty_bins(frame, 1)
+        self.plain.root[:] = np.eye(len(frame.base))
 
+    def heats(self, n_bins: int) -> list[Runner]:
+        """Run fresh starts on the cells until half of them agree, and return them, best first."""
+        n_starts = min(MOST_STARTS, max(288 // n_bins // 4 * 4, 4))
+        field: list[Runner] = []
+        while len(field) < n_starts:
+            progress.report("trying starts for {} bins", n_bins)
+            numbers = range(len(field), min(len(field) + WAVE, n_starts))
+            field += self.run(n_bins, [(self.plain, 0, SURPLUS[i % len(SURPLUS)], i) for i in numbers])
+            field.sort(key=lambda runner: -runner.value)
+            if field[0].value - field[len(field) // 2 - 1].value < 1e-4 * self.scale:
+                break
+        return field
 
-def start(rows, frame, n_bins, around, n_kept, n_cells, seed):
-    rank = len(frame.base)
-    planes = np.empty((n_cells, rank + 1), np.float32)
-    planes = planes[: starts.spread(rows, frame, around, n_kept, seed, planes)]
-    cells = run(rows, frame, planes, P['pre'], 0.0).bins
-    planes = np.empty((n_bins, rank + 1), np.float32)
-    starts.merge_down(frame, cells, planes)
-    return run(rows, frame, planes, P['s0'], P['t0'])
+    def run(self, n_bins: int, entries: list[tuple[Bins, int, float, int]]) -> list[Runner]:
+        """Run a start for each entry: bins to begin around, how many to keep, cells a bin, and a number."""
+        n_cells, width = len(self.cells.scores), len(self.frame.base) + 1
+        work = n_cells * n_bins * width
+        pace = Pace(min(20, START_WORK // work + 3), 1.6, 0.7, 2e-5 * self.scale, 0.0)
 
-P.update(c0=40, l0=400, c1=8, top=250000, fine=12, starts=16, wave=4, agree=3, tie=1e-4, f1=6, f2=2, breaths=0, s0=12, t0=5e-5, s1=25, t1=1e-5, s2=30, t2=3e-6, win1=6e-3, win2=1e-3, pre=2, finecap=12000)
-from suffice.binning.rows import condense
+        def one(entry: tuple[Bins, int, float, int]) -> Runner:
+            around, n_kept, surplus, number = entry
+            planes, labels = np.empty((n_bins, width), np.float32), np.empty(n_cells, np.int32)
+            many, size = int(n_bins * surplus) + 1, max(400, 24 * n_bins)
+            seed = self.seed + 8 + 2 * number
+            value = starts.start(self.cells, self.frame, around, n_kept, many, size, seed, pace, planes, labels)
+            return Runner(value, planes, labels)
 
+        return self.workers.map(one, entries, len(entries) * 20 * (work + 64 * n_cells))
 
-P.update(same=0.9, per_cell=16, res=2e-4, z=1.0, least_starts=8, ks=256, overs=(2,1.2,3,1.5), l0=1300, c0=60, s0=25, t0=2e-5, f2=3, tie=3e-4, agree=4, starts=16, cn=0, rs=0, t2=5e-6)
-P.update(l0=2400,rs=400,mom=.7,f2=4,starts=24,ks=288,s0=20,s2=25)
-def twin(a, b, rank):
-    return abs(a.value - b.value) < P['tie'] * rank and starts.agreement(a.labels, b.labels, len(a.planes)) > P['same']
+    def finalists(self, field: list[Runner]) -> list[Runner]:
+        """Return the distinct optima whose order the cells may have got wrong."""
+        best, n_bins = field[0], len(field[0].planes)
+        window = self.scale * self._noise(best.value) / math.sqrt(10 * len(self.cells.scores))
+        kept = [best]
+        for runner in field[1:]:
+            if len(kept) >= min(MOST_FINALISTS, len(field) // 4) or not best.value - runner.value < window:
+                break
+            if all(starts.agreement(other.labels, runner.labels, n_bins) <= SAME for other in kept):
+                kept.append(runner)
+        return kept
 
-def race(rows, frame, n_bins, seed, workers):
-    n_rows, rank = len(rows.scores), len(frame.base)
-    seed *= 1000
-    c0 = max(P['l0'], P['c0'] * n_bins)
-    c0 = min(c0, max(n_rows // 6, 600))
-    base = sample(rows, P['per_cell'] * c0, frame, seed, workers) if n_rows > 1.5 * P['per_cell'] * c0 else rows
-    cells = condense(base, c0, frame, seed + 1, workers) if c0 < n_rows / 2.5 else rows
-    plain = Bins.empty(frame, 1)
-    plain.root[:] = np.eye(rank)
-    field = []
-    def one(i):
-        on = sample(cells, max(P['rs'], 24 * n_bins), frame, seed + i + 5, workers) if P['rs'] else cells
-        n_cells = int(n_bins * P['overs'][i % len(P['overs'])]) + 1
-        planes = np.empty((n_cells, rank + 1), np.float32)
-        planes = planes[: starts.spread(on, frame, plain, 0, seed + 100 + i, planes)]
-        c = run(on, frame, planes, P['pre'], 0.0).bins
-        planes = np.empty((n_bins, rank + 1), np.float32)
-        starts.merge_down(frame, c, planes)
-        return run(cells, frame, planes, P['s0'], P['t0'])
-    n_starts = max(4, min(P['starts'], P['ks'] // n_bins))
-    while len(field) < n_starts:
-        field += [one(i) for i in range(len(field), len(field) + P['wave'])]
-        field.sort(key=lambda r: -r.value)
-        if len(field) >= P['least_starts'] and field[0].value - field[max(P['agree'], len(field) // 2) - 1].value < P['tie'] * rank * P.get('ts', 0.3):
-            break
-    for i in range(P['breaths']):
-        best = max(field, key=lambda r: r.value)
-        field.append(start(cells, frame, n_bins, best.bins, n_bins, n_bins + 2 + n_bins // 4, seed + 200 + i))
-    field.sort(key=lambda r: -r.value)
-    loss = np.expm1(-field[0].value / rank)
-    noise = 0.7 * loss / np.sqrt(rank)   # per root row, log efficiency
-    window = rank * P['z'] * noise / np.sqrt(10 * c0)
-    kept = field[:1]
-    for r in field[1:]:
-        if len(kept) < min(P['f2'], n_starts // 4) and field[0].value - r.value < window and not any(starts.agreement(o.labels, r.labels, n_bins) > P['same'] for o in kept):
-            kept.append(r)
-    if len(kept) > 1:
-        kept = [run(rows, frame, r.planes, P['s2'], P['t2']) for r in kept]
-    return max(kept, key=lambda r: r.value).planes
+    def final(self, field: list[Runner]) -> Singles:
+        """Compare the finalists on enough rows to tell them apart, and return the winner's planes."""
+        kept = self.finalists(field)
+        needed = (self._noise(kept[0].value) / RESOLUTION) ** 2
+        size = int(min(max(needed, ROWS_PER_CELL * len(self.cells.scores)), MOST_FINAL_ROWS))
+        if self.cells is self.rows or (len(kept) == 1 and len(self.rows.scores) < 4 * size):
+            return kept[0].planes
+        rows = sample(self.rows, size, self.frame, self.seed + 2, self.workers)
+        pace = Pace(25, 1.6, 0.7, 5e-6 * self.scale, 0.0)
+
+        def one(runner: Runner) -> float:
+            bins = empty_bins(self.frame, len(runner.planes))
+            return climb(rows, self.frame, runner.planes, unassigned(rows), bins, pace, self.workers)
+
+        values = self.workers.map(one, kept, len(kept) * 10 * len(rows.scores) * kept[0].planes.size)
+        return kept[values.index(max(values))].planes
+
+    def _noise(self, value: float) -> float:
+        """Return the sampling error of a difference in log efficiency, times the root of the rows."""
+        loss = 1 / max(value, 0.1) - 1 if self.frame.code == TRACE else math.expm1(min(-value / self.scale, 3))
+        return 0.7 * max(loss, 0.0) / math.sqrt(len(self.frame.base) - self.frame.n_nuisance)

@@ -5,8 +5,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from suffice.binning.kernels import batch, exchange, standins, tiles, totals
-from suffice.binning.layout import GROUP, TILE, Bins, Frame, Rows, blank_totals, padded
+from suffice.binning.kernels import batch, exchange, tiles, totals
+from suffice.binning.layout import GROUP, TILE, Bins, Frame, Pace, Rows, begin_climb, blank_totals, empty_bins, padded
+from suffice.core import progress
 from suffice.core.arrays import Floats, Labels, Positions, Singles, read_only
 from suffice.core.workers import Workers
 
@@ -14,6 +15,7 @@ Outcome = TypeVar("Outcome")
 
 # A span is the rows of one kernel call: enough to hide the call's cost, few enough to stop promptly.
 SPAN_ROWS, SPAN_WORK = 1 << 15, 1 << 28
+STEP_WORK = 1 << 24  # past this, a batch step is worth sharing among threads
 CACHE_LINE = 64
 
 
@@ -50,50 +52,6 @@ def take(rows: Rows, positions: Positions, frame: Frame, workers: Workers, weigh
     return make_rows(scores[: len(positions)], weights, frame, workers)
 
 
-def draw(rows: Rows, frame: Frame, rate: float, seed: int) -> tuple[Positions, Floats]:
-    """Choose rows, half by weight and half by information, and give the weights that undo the choice.
-
-    A table's rows yield about `rate` in all, or fewer when some are so heavy that they are certain.
-    """
-    scatter = max(len(frame.base) - float(frame.base.trace()), 1e-12)
-    room = min(len(rows.scores), int(1.5 * rate) + TILE)
-    while True:
-        positions, weights = np.empty(room, np.int64), np.empty(room)
-        count = standins.draw_sample(rows, frame, rate / 2, rate / 2 / scatter, seed, positions, weights)
-        if count <= room:
-            return positions[:count], weights[:count]
-        room = count
-
-
-def choose(rows, size, frame, seed):
-    rate = float(size)
-    positions, weights = draw(rows, frame, rate, seed)
-    while len(positions) < 0.7 * size and rate < 1e30:
-        rate *= (size / max(len(positions), 1)) ** 2
-        positions, weights = draw(rows, frame, rate, seed)
-    return positions, weights
-
-def sample(rows, size, frame, seed, workers):
-    positions, weights = choose(rows, size, frame, seed)
-    return take(rows, positions, frame, workers, weights)
-
-def condense(rows, size, frame, seed, workers):
-    centres = choose(rows, size, frame, seed)[0]
-    rank = len(frame.base)
-    n_hubs = min(len(centres), int(1.2 * len(centres) ** 0.5))
-    hubs, planes, ends = np.empty((n_hubs, rank + 1), np.float32), np.empty((len(centres), rank + 1), np.float32), np.empty(n_hubs + 1, np.int64)
-    standins.arrange(rows, centres, hubs, planes, ends)
-    def add(part, _):
-        t = blank_totals(len(centres), len(frame.origin))
-        standins.condense(part, frame, hubs, planes, ends, t)
-        return t
-    t = add_up(over_spans(add, rows, 2 * hubs.size, workers))
-    t = t.compress(t[:, 0] > 0, axis=0)
-    d = rows.scores.shape[1]
-    w = t[:, 0].copy()
-    return make_rows(t[:, 4:4 + d] / w[:, None] + frame.origin[:d], w, frame, workers)
-
-
 def unassigned(rows: Rows) -> Labels:
     labels = np.empty(len(rows.scores), np.int32)
     labels.fill(batch.UNASSIGNED)
@@ -120,6 +78,34 @@ def reassign(rows: Rows, planes: Singles, labels: Labels, frame: Frame, workers:
     return add_up(over_spans(send, rows, planes.size, workers))
 
 
+def climb(
+    rows: Rows, frame: Frame, planes: Singles, labels: Labels, bins: Bins, pace: Pace, workers: Workers
+) -> float:
+    """Take batch steps from `planes`, end on the best ones seen, and return their value.
+
+    `bins` holds the totals of the rows that have labels, and of any others that are to stay as they are.
+    """
+    if len(labels) * (planes.size + 64) < STEP_WORK:
+        return batch.ascend(rows, frame, planes, labels, bins, pace)
+    state, going = begin_climb(planes), True
+    while going:
+        progress.report("moving the borders among {:,} rows", len(labels))
+        np.add(bins.totals, reassign(rows, planes, labels, frame, workers), out=bins.totals)
+        going = batch.steer(frame, bins, state, pace)
+    return float(state.marks[batch.BEST])
+
+
+def derive(frame: Frame, given: Floats) -> tuple[Bins, float]:
+    """Return the bins that have these totals, and the criterion's value."""
+    bins = empty_bins(frame, len(given))
+    bins.totals[:] = given
+    return bins, totals.evaluate(frame, bins)
+
+
+def concentration(rows: Rows, frame: Frame, workers: Workers) -> float:
+    return sum(over_spans(lambda part, _: tiles.concentration(part, frame), rows, 1, workers))
+
+
 def screen(
     rows: Rows, labels: Labels, bins: Bins, frame: Frame, workers: Workers, caution: float = 1.0, as_gain: bool = False
 ) -> Singles:
@@ -131,6 +117,22 @@ def screen(
 
     over_spans(check, rows, bins.means.size + 4 * len(bins.share), workers)
     return margins[: len(labels)]
+
+
+def appraise(
+    rows: Rows, labels: Labels, bins: Bins, frame: Frame, positions: Positions
+) -> tuple[Floats, Labels]:
+    """Return the exact gain, or 0, and the bin of each listed row's best move."""
+    gains, targets = np.empty(len(positions)), np.empty(len(positions), np.int32)
+    for part in slices(len(positions), bins.means.size):
+        exchange.appraise(rows, frame, bins, labels, positions[part], gains[part], targets[part])
+    return gains, targets
+
+
+def slices(count: int, per_item: int) -> list[slice]:
+    """Cut work that must be done in order into calls short enough to stop promptly."""
+    size = max(SPAN_WORK // (8 * per_item + 256), 1)
+    return [slice(start, start + size) for start in range(0, count, size)]
 
 
 def at_most(margins: Singles, limit: float, expected: int) -> Positions:

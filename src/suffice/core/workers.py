@@ -27,6 +27,7 @@ class Workers:
         cores = available_cores()
         self.n_threads = cores if n_threads is None else whole_number("n_threads", n_threads, 1)
         self._pool: ThreadPoolExecutor | None = None
+        self._busy = False
 
     def __enter__(self) -> Self:
         return self
@@ -39,7 +40,8 @@ class Workers:
     def map(self, task: Callable[[Item], Outcome], items: Sequence[Item], work: float) -> list[Outcome]:
         """Apply `task` to each item. `work` is a rough count of multiply-adds for them all."""
         n_threads = min(self.n_threads, len(items), int(work / WORTH_A_THREAD))
-        if n_threads < 2:
+        # A task that maps in turn finds the threads busy already.
+        if n_threads < 2 or self._busy:
             return [task(item) for item in items]
         self._pool = self._pool or ThreadPoolExecutor(self.n_threads - 1)
         outcomes: list[Any] = [None] * len(items)
@@ -57,9 +59,13 @@ class Workers:
                 # After an error or Ctrl-C, the other threads stop at the end of their present item.
                 waiting.clear()
 
-        others = [self._pool.submit(drain) for _ in range(n_threads - 1)]
-        drain()
-        for other in others:
-            if not other.cancel():
-                other.result()
+        self._busy = True
+        try:
+            others = [self._pool.submit(drain) for _ in range(n_threads - 1)]
+            drain()
+            for other in others:
+                if not other.cancel():
+                    other.result()
+        finally:
+            self._busy = False
         return outcomes

@@ -1,7 +1,4 @@
-"""Batch steps: every row goes to its highest plane, and the planes then follow the bins' means.
-
-`planes` is [K, columns + 1], the offsets last. The nearest mean in a metric is the highest of such planes.
-"""
+"""Batch steps: every row goes to its highest plane, and the planes then follow the bins' means."""
 
 from typing import Any
 
@@ -9,23 +6,14 @@ import numpy as np
 
 from suffice.binning.kernels.compiler import inline, kernel, step
 from suffice.binning.kernels.lanes import bits, load, load_first, lowest, repeat, store, where
-from suffice.binning.kernels.signatures import (
-    BINS,
-    FLOAT,
-    FRAME,
-    INT,
-    LABELS,
-    MATRIX,
-    PLANES,
-    READ_MATRIX,
-    ROWS,
-)
+from suffice.binning.kernels.signatures import BINS, CLIMB, FRAME, LABELS, MATRIX, PACE, PLANES, READ_MATRIX, ROWS
 from suffice.binning.kernels.tiles import transpose, weight_of
 from suffice.binning.kernels.totals import book, evaluate
-from suffice.binning.layout import TILE, Bins, Frame, Rows
+from suffice.binning.layout import TILE, Bins, Climb, Frame, Pace, Rows, begin_climb
 from suffice.core.arrays import Floats, Labels, Singles
 
 UNASSIGNED = -1
+BEST, STRIDE, STALLS, STEPS = range(4)  # a climb's marks
 
 
 @inline
@@ -107,47 +95,39 @@ def assign(target: Singles, source: Singles) -> None:
             target[i, j] = source[i, j]
 
 
-@kernel(ROWS, FRAME, PLANES, LABELS, BINS, INT, FLOAT, FLOAT, FLOAT)
-def climb(
-    rows: Rows,
-    frame: Frame,
-    planes: Singles,
-    labels: Labels,
-    bins: Bins,
-    steps: int,
-    reach: float,
-    momentum: float,
-    least_gain: float,
-) -> float:
-    """Take up to `steps` batch steps from `planes`, end on the best planes seen, and return their value.
+@kernel(FRAME, BINS, CLIMB, PACE)
+def steer(frame: Frame, bins: Bins, climb: Climb, pace: Pace) -> bool:
+    """Judge the planes that filled `bins`. Say if there are others to try; a climb ends on its best ones."""
+    planes, marks = climb.planes, climb.marks
+    kept, velocity, target = climb.memory[0], climb.memory[1], climb.memory[2]
+    value, best = evaluate(frame, bins), marks[BEST]
+    if marks[STALLS] >= 2 or marks[STEPS] == pace.steps:
+        return False
+    marks[STRIDE] = max(marks[STRIDE], value - best) if best > -np.inf else 0.0
+    marks[STALLS] = 0 if value > best + pace.least_gain + pace.least_part * marks[STRIDE] else marks[STALLS] + 1
+    marks[STEPS] += 1
+    if value >= best:
+        marks[BEST] = value
+        assign(kept, planes)
+    if marks[STALLS] >= 2 or marks[STEPS] == pace.steps:
+        assign(planes, kept)
+        return bool(value < best)
+    assign(target, planes)
+    aim(frame, bins, target)
+    hurry = value >= best and marks[STEPS] > 1
+    for k in range(planes.shape[0]):
+        for j in range(planes.shape[1]):
+            pull = target[k, j] - planes[k, j]
+            velocity[k, j] = pace.momentum * velocity[k, j] + pace.reach * pull if hurry else pull
+            planes[k, j] += velocity[k, j]
+    return True
 
-    Plain steps crawl, so each goes `reach` times as far and keeps some momentum while the value rises.
-    Two steps in a row end the climb if they gain under `least_gain`, or next to nothing beside its best step.
-    """
-    shape = planes.shape
-    best_planes, target = np.empty(shape, np.float32), np.empty(shape, np.float32)
-    velocity = np.empty(shape, np.float32)
-    best, value, stride, stalls = -np.inf, -np.inf, 0.0, 0
-    for count in range(steps):
+
+@kernel(ROWS, FRAME, PLANES, LABELS, BINS, PACE)
+def ascend(rows: Rows, frame: Frame, planes: Singles, labels: Labels, bins: Bins, pace: Pace) -> float:
+    """Make a whole climb on rows so few that returning to Python would cost more than a step."""
+    climb, going = begin_climb(planes), True
+    while going:
         reassign(rows, frame, planes, labels, bins.totals)
-        value = evaluate(frame, bins)
-        stride = max(stride, value - best) if best > -np.inf else 0.0
-        stalls = 0 if value > best + (least_gain if least_gain >= 0 else -least_gain * stride) else stalls + 1
-        rising = value >= best
-        if rising:
-            best = value
-            assign(best_planes, planes)
-        if stalls == 2 or count == steps - 1:
-            break
-        assign(target, planes)
-        aim(frame, bins, target)
-        for k in range(shape[0]):
-            for j in range(shape[1]):
-                pull = target[k, j] - planes[k, j]
-                velocity[k, j] = momentum * velocity[k, j] + reach * pull if rising and count else pull
-                planes[k, j] += velocity[k, j]
-    if value < best:
-        assign(planes, best_planes)
-        reassign(rows, frame, planes, labels, bins.totals)
-        value = evaluate(frame, bins)
-    return value
+        going = steer(frame, bins, climb, pace)
+    return float(climb.marks[BEST])

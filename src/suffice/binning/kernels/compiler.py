@@ -37,8 +37,13 @@ def kernel(*argument_types: Any) -> Callable[[Function], Function]:
     return decorate
 
 
+def routine(function: Function) -> Function:
+    """Compile a function that only kernels call, and that allocates."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **OPTIONS)(function))
+
+
 def step(function: Function) -> Function:
-    """Compile a function that only kernels call. It allocates nothing, so it skips reference counting."""
+    """Like `routine`, for a function that allocates nothing and so can skip reference counting."""
     return cast(Function, numba.njit(_nrt=False, no_cpython_wrapper=True, **OPTIONS)(function))
 
 
@@ -52,7 +57,7 @@ def inline(function: Function) -> Function:
 def _cache_folder(users_folder: str) -> str:
     """Name the cache after all kernel sources: Numba alone misses a change in a callee's file."""
     here = Path(__file__).parent
-    sources = b"".join(path.read_bytes() for path in sorted(here.glob("*.py")))
+    sources = b"".join(path.read_bytes() for path in [here.parent / "layout.py", *sorted(here.glob("*.py"))])
     return str(Path(users_folder or here / "__pycache__") / hashlib.sha256(sources).hexdigest()[:12])
 
 

@@ -19,7 +19,7 @@ from suffice.binning.kernels.signatures import (
     ROWS,
     VECTOR,
 )
-from suffice.binning.kernels.tiles import tile_weights, weight_of
+from suffice.binning.kernels.tiles import squared_lengths, tile_shares, weight_of
 from suffice.binning.kernels.totals import book, locate, weigh
 from suffice.binning.layout import COUNT, GROUP, TILE, TRACE, Bins, Frame, Rows
 from suffice.core.arrays import Floats, Labels, Positions, Singles
@@ -64,9 +64,7 @@ def screen(
     zero = repeat(np.float32(0), TILE)
     for tile in range(len(rows.tiles)):
         start = tile * TILE
-        length, square = zero, zero
-        for a in range(rank):
-            length += load(rows.tiles, (tile, a, 0), TILE) * load(rows.tiles, (tile, a, 0), TILE)
+        length, square = squared_lengths(rows.tiles, tile), zero
         for a in range(first, rank):
             value = zero
             for j in range(a + 1):
@@ -82,7 +80,7 @@ def screen(
             per_home = where(label == which, per_share[which], per_home)
             store(distances, (which, 0), where(label == which, np.inf, value))
 
-        weight = single(tile_weights(rows.weights, start, len(labels)) * frame.per_weight)
+        weight = tile_shares(rows, frame, tile)
         slack = error * (24.0 * square + 2.0 * stretch * length)
         staying = 1.0 - 4.0 * ROUNDOFF - weight * per_home
         leave = (square + home + slack) * (1.0 + 32.0 * error) / where(staying > 1e-15, staying, 1e-15)
@@ -172,9 +170,12 @@ def appraise(
         gains[i] = gain if frame.code == TRACE else math.log1p(gain)
 
 
-@kernel(ROWS, FRAME, BINS, LABELS, POSITIONS)
-def confirm(rows: Rows, frame: Frame, bins: Bins, labels: Labels, positions: Positions) -> int:
-    """Make each listed row's best move if it gains, keeping `bins` exact, and count the moves."""
+@kernel(ROWS, FRAME, BINS, LABELS, POSITIONS, VECTOR)
+def confirm(rows: Rows, frame: Frame, bins: Bins, labels: Labels, positions: Positions, values: Floats) -> int:
+    """Make each listed row's best move if it gains, keeping `bins` exact, and count the moves.
+
+    `values` gets the criterion's value after each move, as far as there is room.
+    """
     work, moved = np.empty(len(bins.root) + GROUP), 0
     for i in range(len(positions)):
         row = positions[i]
@@ -185,7 +186,9 @@ def confirm(rows: Rows, frame: Frame, bins: Bins, labels: Labels, positions: Pos
             book(rows.scores, row, weight, frame.origin, bins.totals, to, 1.0)
             locate(frame, bins, home)
             locate(frame, bins, to)
-            weigh(frame, bins)
+            value = weigh(frame, bins)
+            if moved < len(values):
+                values[moved] = value
             labels[row] = to
             moved += 1
     return moved

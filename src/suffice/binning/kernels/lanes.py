@@ -224,6 +224,17 @@ def bits(typing: Any, condition: Any) -> Any:
 
 
 @intrinsic
+def frozen(typing: Any, array: Any) -> Any:
+    """Call an array read-only, which is the one signature that kernels are compiled for."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        context.nrt.incref(builder, array, arguments[0])
+        return arguments[0]
+
+    return array.copy(readonly=True)(array), emit
+
+
+@intrinsic
 def lowest(typing: Any, packed: Any) -> Any:
     """Return the lane of the lowest set bit."""
 

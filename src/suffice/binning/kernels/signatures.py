@@ -1,8 +1,10 @@
-"""Numba's names for the arrays in `layout`."""
+"""Numba's names for the arrays in `layout`, whose constructors kernels may call too."""
 
 from numba import types
+from numba.extending import register_jitable
 
-from suffice.binning.layout import Bins, Frame, Rows
+from suffice.binning import layout
+from suffice.binning.layout import Bins, Climb, Frame, Pace, Rows
 
 INT, FLOAT, BOOL = types.int64, types.float64, types.boolean
 VECTOR, MATRIX = types.float64[::1], types.float64[:, ::1]
@@ -15,3 +17,9 @@ READ_VECTOR, READ_MATRIX, READ_LABELS = (kind.copy(readonly=True) for kind in (V
 FRAME = types.NamedTuple([VECTOR, MATRIX, MATRIX, FLOAT, INT, INT], Frame)
 ROWS = types.NamedTuple([READ_MATRIX, READ_VECTOR, types.float32[:, :, ::1]], Rows)
 BINS = types.NamedTuple([MATRIX, VECTOR, MATRIX, MATRIX, MATRIX, MATRIX], Bins)
+CLIMB = types.NamedTuple([PLANES, types.float32[:, :, ::1], VECTOR], Climb)
+PACE = types.NamedTuple([INT, FLOAT, FLOAT, FLOAT, FLOAT], Pace)
+STACK = types.float64[:, :, ::1]
+
+for _constructor in (layout.padded, layout.blank_totals, layout.empty_bins, layout.begin_climb):
+    register_jitable(_constructor)

@@ -8,7 +8,7 @@ from suffice.binning.kernels.batch import highest
 from suffice.binning.kernels.compiler import inline, kernel, step
 from suffice.binning.kernels.lanes import bits, load, lowest, repeat, single, store, where
 from suffice.binning.kernels.signatures import FLOAT, FRAME, INT, MATRIX, PLANES, POSITIONS, ROWS, VECTOR
-from suffice.binning.kernels.tiles import tile_weights, weight_of
+from suffice.binning.kernels.tiles import squared_lengths, tile_shares, weight_of
 from suffice.binning.kernels.totals import book
 from suffice.binning.layout import TILE, Frame, Rows
 from suffice.core.arrays import Floats, Positions, Singles
@@ -26,18 +26,20 @@ def uniform(seed: int, draw: int) -> Any:
     return ((state ^ (state >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
 
 
-@kernel(ROWS, FRAME, FLOAT, FLOAT, INT, POSITIONS, VECTOR)
-def draw_sample(
-    rows: Rows, frame: Frame, flat: float, steep: float, seed: int, positions: Positions, weights: Floats
-) -> int:
-    """Keep each row with chance |w| (flat + steep |x|²), reweight it, and count those kept, room or not."""
+@kernel(ROWS, FRAME, FLOAT, INT, POSITIONS, VECTOR)
+def draw_sample(rows: Rows, frame: Frame, rate: float, seed: int, positions: Positions, weights: Floats) -> int:
+    """Choose rows, half by weight and half by information, with the weights that undo the choice.
+
+    Return their number, room or not. A whole table yields about `rate`, or fewer if some rows are certain.
+    """
+    scatter = float(len(frame.base))
+    for a in range(len(frame.base)):
+        scatter -= frame.base[a, a]
+    flat, steep = rate / 2, rate / 2 / max(scatter, 1e-12)
     chances, count = np.empty(TILE, np.float32), 0
     for tile in range(len(rows.tiles)):
-        length = repeat(np.float32(0), TILE)
-        for a in range(rows.tiles.shape[1]):
-            length += load(rows.tiles, (tile, a, 0), TILE) * load(rows.tiles, (tile, a, 0), TILE)
-        weight = single(tile_weights(rows.weights, tile * TILE, len(rows.scores)) * frame.per_weight)
-        chance = where(weight < 0.0, 0.0 - weight, weight) * (flat + steep * length)
+        share = tile_shares(rows, frame, tile)
+        chance = where(share < 0.0, 0.0 - share, share) * (flat + steep * squared_lengths(rows.tiles, tile))
         luck = load(STAGGER, (0,), TILE) + uniform(seed, tile)
         kept = bits(where(luck < 1.0, luck, luck - 1.0) < chance)
         store(chances, (0,), chance)
@@ -48,6 +50,19 @@ def draw_sample(
                 weights[count] = weight_of(rows.weights, row) / min(1.0, chances[lowest(kept)])
             count += 1
             kept &= kept - 1
+    return count
+
+
+@kernel(ROWS, FRAME, INT, INT, POSITIONS, VECTOR)
+def draw_about(rows: Rows, frame: Frame, size: int, seed: int, positions: Positions, weights: Floats) -> int:
+    """Draw about `size` rows from a whole table, as far as there is room, however uneven their chances."""
+    rate, count = float(size), 0
+    while count < 0.7 * size and rate < 1e30:
+        count = draw_sample(rows, frame, rate, seed, positions, weights)
+        rate *= (size / max(count, 1)) ** 2
+    while count > len(positions):
+        rate /= 2
+        count = draw_sample(rows, frame, rate, seed, positions, weights)
     return count
 
 

@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from suffice.binning.kernels.batch import aim
-from suffice.binning.kernels.compiler import kernel, step
-from suffice.binning.kernels.lanes import bits, load, lowest, repeat, single, store, total, where
-from suffice.binning.kernels.signatures import BINS, FRAME, INT, PLANES, READ_LABELS, ROWS
-from suffice.binning.kernels.standins import uniform
-from suffice.binning.kernels.tiles import tile_weights
+from suffice.binning.kernels.batch import UNASSIGNED, aim, ascend
+from suffice.binning.kernels.compiler import kernel, routine, step
+from suffice.binning.kernels.lanes import bits, frozen, load, lowest, repeat, single, store, total, where
+from suffice.binning.kernels.signatures import BINS, FRAME, INT, LABELS, PACE, PLANES, READ_LABELS, ROWS
+from suffice.binning.kernels.standins import draw_about, uniform
+from suffice.binning.kernels.tiles import tile_shares
 from suffice.binning.kernels.totals import evaluate, locate
-from suffice.binning.layout import GROUP, TILE, Bins, Frame, Rows
+from suffice.binning.layout import GROUP, TILE, Bins, Frame, Pace, Rows, empty_bins, padded
 from suffice.core.arrays import Floats, Labels, Positions, Singles
 
 @step
@@ -31,7 +31,7 @@ def try_centre(tiles: Singles, weights: Singles, centre: Singles, costs: Singles
     return whole
 
 
-@kernel(ROWS, FRAME, BINS, INT, INT, PLANES)
+@routine
 def spread(rows: Rows, frame: Frame, bins: Bins, n_kept: int, seed: int, planes: Singles) -> int:
     """Fill `planes` with cells around the first `n_kept` means of `bins` and around new centres.
 
@@ -49,7 +49,7 @@ def spread(rows: Rows, frame: Frame, bins: Bins, n_kept: int, seed: int, planes:
             for j in range(a + 1):
                 value += bins.root[a, j] * load(rows.tiles, (tile, j, 0), TILE)
             store(images, (tile, a - first, 0), value)
-        weight = single(tile_weights(rows.weights, tile * TILE, len(rows.scores)) * frame.per_weight)
+        weight = tile_shares(rows, frame, tile)
         store(weights, (tile, 0), weight)
         # As if a centre stood very far away, so that the first draw goes by weight.
         store(costs, (0, tile, 0), weight * 1e30)
@@ -106,7 +106,7 @@ def find_partner(frame: Frame, bins: Bins, cell: int, costs: Floats, partners: P
             cheaper &= cheaper - 1
 
 
-@kernel(FRAME, BINS, PLANES)
+@routine
 def merge_down(frame: Frame, cells: Bins, planes: Singles) -> None:
     """Unite the cheapest pairs of `cells` until they are no more than `planes`, and aim those at their means."""
     n_cells = len(cells.totals)
@@ -154,6 +154,54 @@ def merge_down(frame: Frame, cells: Bins, planes: Singles) -> None:
         planes[which, -1] = -1e30
     evaluate(frame, cells)
     aim(frame, cells, planes)
+
+
+@routine
+def subsample(rows: Rows, frame: Frame, size: int, seed: int) -> Rows:
+    positions, weights = np.empty(len(rows.scores), np.int64), np.empty(len(rows.scores))
+    count = draw_about(rows, frame, size, seed, positions, weights)
+    scores = np.empty((count, rows.scores.shape[1]))
+    tiles = np.empty((padded(count, TILE) // TILE, rows.tiles.shape[1], TILE), np.float32)
+    for i in range(len(tiles) * TILE):
+        row = positions[min(i, count - 1)]
+        for j in range(scores.shape[1]):
+            scores[min(i, count - 1), j] = rows.scores[row, j]
+        for a in range(tiles.shape[1]):
+            tiles[i // TILE, a, i % TILE] = rows.tiles[row // TILE, a, row % TILE]
+    return Rows(frozen(scores), frozen(weights[:count]), tiles)
+
+
+@step
+def clear(labels: Labels) -> Labels:
+    for row in range(len(labels)):
+        labels[row] = UNASSIGNED
+    return labels
+
+
+@kernel(ROWS, FRAME, BINS, INT, INT, INT, INT, PACE, PLANES, LABELS)
+def start(
+    rows: Rows,
+    frame: Frame,
+    around: Bins,
+    n_kept: int,
+    n_cells: int,
+    size: int,
+    seed: int,
+    pace: Pace,
+    planes: Singles,
+    labels: Labels,
+) -> float:
+    """Spread `n_cells` over a sample of `size` rows, merge them down to `planes`, and climb on all rows.
+
+    Each start has its own sample, because samples that differ lead to more of the optima.
+    """
+    sample = subsample(rows, frame, size, seed) if size < len(rows.scores) else rows
+    many = np.empty((n_cells, planes.shape[1]), np.float32)
+    many = many[: spread(sample, frame, around, n_kept, seed + 1, many)]
+    cells = empty_bins(frame, len(many))
+    ascend(sample, frame, many, clear(labels[: len(sample.scores)]), cells, Pace(2, 1.0, 0.0, 0.0, 0.0))
+    merge_down(frame, cells, planes)
+    return ascend(rows, frame, planes, clear(labels), empty_bins(frame, len(planes)), pace)
 
 
 @kernel(READ_LABELS, READ_LABELS, INT)

@@ -8,7 +8,7 @@ from suffice.binning.kernels.compiler import inline, kernel, step
 from suffice.binning.kernels.lanes import bits, load, load_every, load_first, repeat, single, store, total, where
 from suffice.binning.kernels.signatures import FRAME, MATRIX, POSITIONS, READ_MATRIX, READ_VECTOR, ROWS, VECTOR
 from suffice.binning.layout import GROUP, TILE, Frame, Rows
-from suffice.core.arrays import Floats, Positions
+from suffice.core.arrays import Floats, Positions, Singles
 
 LANE = np.arange(TILE, dtype=np.float64)
 
@@ -74,6 +74,30 @@ def fill_tiles(rows: Rows, frame: Frame) -> None:
             for j in range(width):
                 value += frame.whitening[a, j] * load(columns, (0, j, 0), TILE)
             store(rows.tiles, (tile, a, 0), single(value))
+
+
+@inline
+def squared_lengths(tiles: Singles, tile: int) -> Any:
+    length = repeat(np.float32(0), TILE)
+    for a in range(tiles.shape[1]):
+        length += load(tiles, (tile, a, 0), TILE) * load(tiles, (tile, a, 0), TILE)
+    return length
+
+
+@inline
+def tile_shares(rows: Rows, frame: Frame, tile: int) -> Any:
+    """Return each row's share of the whole weight."""
+    return single(tile_weights(rows.weights, tile * TILE, len(rows.scores)) * frame.per_weight)
+
+
+@kernel(ROWS, FRAME)
+def concentration(rows: Rows, frame: Frame) -> float:
+    """Add up the squared leverages. A row that alone informs a direction has a leverage of 1."""
+    whole = 0.0
+    for tile in range(len(rows.tiles)):
+        leverage = tile_shares(rows, frame, tile) * squared_lengths(rows.tiles, tile)
+        whole += total(where(leverage == leverage, leverage * leverage, 0.0))
+    return whole
 
 
 @kernel(READ_MATRIX, POSITIONS, MATRIX)

@@ -6,10 +6,10 @@ import numpy as np
 
 from suffice.binning.kernels.compiler import inline, kernel, step
 from suffice.binning.kernels.lanes import load, load_first, repeat, store, total
-from suffice.binning.kernels.signatures import BINS, FRAME, MATRIX, READ_LABELS, READ_MATRIX, READ_VECTOR
+from suffice.binning.kernels.signatures import BINS, FRAME, MATRIX, READ_LABELS, READ_MATRIX, READ_VECTOR, POSITIONS, STACK, VECTOR
 from suffice.binning.kernels.tiles import weight_of
 from suffice.binning.layout import COUNT, GROUP, SQUARES, STRIP, SUMS, TRACE, WEIGHT, Bins, Frame
-from suffice.core.arrays import Floats, Labels
+from suffice.core.arrays import Floats, Labels, Positions
 
 # A direction that keeps less than this share of its information is rounding error.
 SINGULAR = 1e-14
@@ -103,3 +103,16 @@ def evaluate(frame: Frame, bins: Bins) -> float:
     for which in range(len(bins.totals)):
         locate(frame, bins, which)
     return weigh(frame, bins)
+
+
+@kernel(FRAME, BINS, POSITIONS, STACK, VECTOR)
+def evaluate_each(frame: Frame, bins: Bins, slots: Positions, candidates: Floats, values: Floats) -> None:
+    """Write the value of `bins` with each candidate's totals, [len(slots), columns], put in at `slots`."""
+    for which in range(len(bins.totals)):
+        locate(frame, bins, which)
+    for i in range(len(candidates)):
+        for k in range(len(slots)):
+            for j in range(candidates.shape[2]):
+                bins.totals[slots[k], j] = candidates[i, k, j]
+            locate(frame, bins, slots[k])
+        values[i] = weigh(frame, bins)
