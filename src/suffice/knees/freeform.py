@@ -7,7 +7,7 @@ import numpy as np
 
 from suffice.knees.config import Floats, Mask, RobustKneeConfig
 from suffice.knees.evidence import log_sum
-from suffice.knees.noise import median
+from suffice.knees.scatter import median
 from suffice.knees.pooling import Groups
 from suffice.knees.reasons import Reason
 
@@ -120,7 +120,8 @@ def read_outline(x: Floats, y: Floats, config: RobustKneeConfig, cliff_is_knee: 
     one_bend = np.diff(x) @ (heights[1:] + heights[:-1]) / 2 >= LEAST_FILL * height
     one_bend &= -heights.min() <= OTHER_LOBE * height
 
-    bow = max(np.abs(above_chord(x[arm], y[arm])).max() for arm in (slice(at + 1), slice(at, None)))
+    # An arm that sags towards the chord only sharpens the knee.
+    bow = max(above_chord(x[arm], heights[arm]).max() for arm in (slice(at + 1), slice(at, None)))
     straight = bool(bow <= STRAIGHT_ARM * height)
     is_corner = straight or corner is not None
 

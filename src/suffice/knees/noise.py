@@ -7,19 +7,18 @@ groups are alike). So a curve is transformed once, and each model is then only a
 import math
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from suffice.knees.config import Floats, Mask
-
-if TYPE_CHECKING:
-    from suffice.knees.pooling import Groups
+from suffice.knees.pooling import Groups
+from suffice.knees.scatter import rounding_error
 
 # No curve is trusted beyond this share of its range, so that exact data have a finite likelihood.
 LEAST_NOISE = 1e-4
 # Prior probabilities of the kinds of noise.
 INDEPENDENT, CORRELATED, SMOOTHED, WALK, BLURRED_WALK, SEASONAL = 0.5, 0.2, 0.05, 0.15, 0.05, 0.05
+CHANGING_SIZE = 0.02  # for each way in which the size may change
 FEWEST_CYCLES = 3
 
 
@@ -38,35 +37,19 @@ class Noise:
     scatter: Floats  # [models]: the sum of squares among repeats, in units of the model's fastest noise
 
 
-def median(values: Floats) -> float:
-    # np.median costs ten times as much on short arrays.
-    ordered = np.sort(values)
-    return float(ordered[values.size // 2] + ordered[(values.size - 1) // 2]) / 2
+def noise_families(groups: Groups, y: Floats) -> list[Noise]:
+    """Return the models of even size and, if the scatter suggests a changing size, those too."""
+    rounding = rounding_error(y)
+    # Rounding errors do not average out along a run of equal values.
+    run = groups.x.size / (1 + np.count_nonzero(np.abs(y[1:] - y[:-1]) > 1e-9))
+    least_sd = max(LEAST_NOISE, rounding * math.sqrt(min(run, 1)))
+    families = [_models(groups, np.ones(groups.x.size), least_sd, 1)]
+    if (profile := _size_profile(groups, max(rounding, LEAST_NOISE))) is not None:
+        families.append(_models(groups, profile, least_sd, CHANGING_SIZE))
+    return families
 
 
-def roughness(x: Floats, y: Floats, count: Floats | None = None) -> Floats:
-    """Return each inner point's distance from the line between its neighbours, scaled to one point's noise."""
-    before = (x[2:] - x[1:-1]) / (x[2:] - x[:-2])
-    after = 1 - before
-    if count is None:
-        variance = 1 + before**2 + after**2
-    else:
-        variance = 1 / count[1:-1] + before**2 / count[:-2] + after**2 / count[2:]
-    return (y[1:-1] - before * y[:-2] - after * y[2:]) / np.sqrt(variance)
-
-
-def rounding_error(y: Floats) -> float:
-    """Return the standard deviation that rounding adds, judged from values that repeat, or else zero."""
-    gaps = np.diff(np.sort(y))
-    distinct = gaps[gaps > 1e-9]
-    # Two or three levels are a step, and one repeated level is a plateau.
-    tied = gaps <= 1e-9
-    repeated_levels = np.count_nonzero(tied) - np.count_nonzero(tied[1:] & tied[:-1])
-    return float(distinct.min()) / math.sqrt(12) if distinct.size >= 3 and repeated_levels >= 2 else 0.0
-
-
-def noise_models(groups: "Groups", y: Floats) -> Noise:
-    profile = _size_profile(groups)
+def _models(groups: Groups, profile: Floats, least_sd: float, share: float) -> Noise:
     modes, frequency, spectra, prior, wanders = _spectra(
         np.array([groups.count, groups.rank, profile]).tobytes()
     )
@@ -75,14 +58,10 @@ def noise_models(groups: "Groups", y: Floats) -> Noise:
     seasons = _seasonal_spectra(groups, basis, frequency)
     chance = SEASONAL / frequency.size / max(len(seasons), 1)  # the period was picked among as many
     weights = 1 / np.concatenate([spectra, seasons])
-    log_prior = np.log(np.append(prior, [chance] * len(seasons)))
+    log_prior = np.log(share * np.append(prior, [chance] * len(seasons)))
     log_prior += np.log(weights).sum(1) / 2 + np.log(scale).sum()
     wanders = np.append(wanders, np.zeros(len(seasons), bool))
 
-    # Rounding errors do not average out along a run of equal values.
-    size = y.size / groups.x.size
-    run = y.size / (1 + np.count_nonzero(np.abs(np.diff(y)) > 1e-9))
-    least_sd = max(LEAST_NOISE, rounding_error(y) * math.sqrt(min(run / size, 1)))
     floor = weights @ (np.square(basis).sum(0) * least_sd**2)
     slow_share = np.where(wanders[:, None], np.clip(1 - weights, 0, 1), 0)
     scatter = (groups.repeat_squares + groups.repeat_freedom / profile.size * least_sd**2) @ profile**-2.0
@@ -124,28 +103,27 @@ def _spectra(layout: bytes) -> tuple[Floats, Floats, Floats, Floats, Mask]:
     return modes, frequency, np.vstack(kinds), prior, np.repeat([False, False, False, True, True], sizes)
 
 
-def _size_profile(groups: "Groups") -> Floats:
-    """Choose how the noise's size changes: not at all, or steadily with x, or with the level of y."""
+def _size_profile(groups: Groups, least_sd: float) -> Floats | None:
+    """Propose how the noise's size changes, if at all: steadily with x, or with the level of y."""
     size = groups.x.size
     if size < 12:
-        return np.ones(size)
+        return None
     # A wide average, so that a point's own noise does not decide how much it counts.
     window = np.ones(2 * max(size // 16, 1) + 1)
     level = np.convolve(groups.y * groups.count, window, "same") / np.convolve(groups.count, window, "same")
     level = (level - level.min()) / max(np.ptp(level), 1e-12)
     drivers = np.array([groups.x, 1 - groups.x, level, 1 - level])
-    profiles = np.vstack([np.ones(size), drivers + 0.1, drivers + 0.5])
-    squares = np.square(roughness(groups.x, groups.y, groups.count)) + LEAST_NOISE**2
-    scaled = squares / np.square(profiles[:, 1:-1])
+    profiles = np.vstack([np.ones(size), drivers + 0.02, drivers + 0.1, drivers + 0.5])
+    scaled = np.hypot(groups.rough, least_sd) / profiles
     # A corner makes the two or three largest distances, and they say nothing of the noise.
     scaled = np.minimum(scaled, np.sort(scaled)[:, -4:-3])
-    score = -np.log(scaled.sum(1)) * (size - 2) / 2 - np.log(profiles[:, 1:-1]).sum(1)
-    # Neighbouring distances share points, which doubles chance gains, so even noise starts well ahead.
-    score[0] += 6
-    return np.asarray(profiles[score.argmax()])
+    score = -np.log(scaled @ groups.width) * groups.width.sum() - np.log(profiles) @ groups.width
+    # Neighbouring distances share points, which doubles chance gains, so even noise starts ahead.
+    score[0] += 2
+    return profiles[score.argmax()] if score.argmax() else None
 
 
-def _seasonal_spectra(groups: "Groups", basis: Floats, frequency: Floats) -> Floats:
+def _seasonal_spectra(groups: Groups, basis: Floats, frequency: Floats) -> Floats:
     """Return independent noise plus a cycle, in three strengths, at the period where slopes vary most."""
     first = 2 * FEWEST_CYCLES
     if frequency.size < 4 * first:

@@ -6,6 +6,7 @@ import numpy as np
 
 from suffice.knees.config import Floats, Indices
 from suffice.knees.inputs import run_starts
+from suffice.knees.scatter import roughness
 
 MOST_GROUPS = 160
 
@@ -18,31 +19,43 @@ class Groups:
     y: Floats
     count: Floats
     rank: Floats
+    width: Floats  # how many distinct x values each group holds
+    rough: Floats  # their mean distance from the line between their neighbours
     samples: Floats  # every point's x
     starts: Indices  # where each group begins in `samples`
-    is_merged: bool  # whether some group spans several x values
     repeat_squares: Floats  # in each group, the sum of squares among points with the same x
     repeat_freedom: int
+
+    @property
+    def is_merged(self) -> bool:
+        """Whether some group spans several x values."""
+        return self.samples.size - self.repeat_freedom > self.x.size
 
 
 def pool(x: Floats, y: Floats) -> Groups:
     starts = run_starts(x)
     distinct = starts.size
-    squares = np.zeros(distinct)
     if distinct < x.size:
         count = np.diff(starts, append=x.size)
-        squares = np.add.reduceat(np.square(y - (np.add.reduceat(y, starts) / count).repeat(count)), starts)
+        means = np.add.reduceat(y, starts) / count
+        squares = np.add.reduceat(np.square(y - means.repeat(count)), starts)
+        rough = roughness(x[starts], means, count)
+    else:
+        squares, rough = np.zeros(distinct), roughness(x, y)
+    rough = np.abs(np.concatenate([rough[:1], rough, rough[-1:]]))
     edges = np.arange(distinct + 1) if distinct <= MOST_GROUPS else _graded_edges(distinct)
+    width = (edges[1:] - edges[:-1]).astype(float)
     starts = starts[edges[:-1]]
     sizes = np.diff(starts, append=x.size).astype(float)
     return Groups(
         x=np.add.reduceat(x, starts) / sizes,
         y=np.add.reduceat(y, starts) / sizes,
         count=sizes,
-        rank=(edges[1:] + edges[:-1]) / 2,
+        rank=edges[:-1] + width / 2,
+        width=width,
+        rough=np.add.reduceat(rough, edges[:-1]) / width,
         samples=x,
         starts=starts,
-        is_merged=distinct > MOST_GROUPS,
         repeat_squares=np.add.reduceat(squares, edges[:-1]),
         repeat_freedom=x.size - distinct,
     )

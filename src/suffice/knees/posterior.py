@@ -1,14 +1,14 @@
 """Weigh every account of a curve, and add up the probability of each verdict. All on the unit square."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from suffice.knees import freeform
 from suffice.knees.config import Floats, Indices, Mask, RobustKneeConfig
 from suffice.knees.evidence import COEFFICIENT_DENSITY, Candidates, Regression, log_sum
-from suffice.knees.noise import noise_models
+from suffice.knees.noise import noise_families
 from suffice.knees.pooling import Groups, pool
 from suffice.knees.reasons import Reason
 from suffice.knees.shapes import Form, dictionary
@@ -49,16 +49,38 @@ class _Account:
     samples: Floats  # for each place, the sample that is farthest from the chord
 
 
+@dataclass(frozen=True)
+class Weighing:
+    """Every shape, weighed under the likelier family of noise models, and the line under either."""
+
+    regression: Regression
+    found: Candidates
+    forms: Indices
+    line: float
+
+
+def weigh_shapes(groups: Groups, y: Floats) -> Weighing:
+    strands = dictionary(groups)
+    weighings = []
+    for noise in noise_families(groups, y):
+        regression = Regression(groups, noise)
+        found = regression.weigh(strands)
+        forms = np.array([strand.form for strand in strands])[found.strand]
+        line = log_sum(_line_evidence(regression, found, forms == Form.WILD_END))
+        weighings.append(Weighing(regression, found, forms, line))
+    if len(weighings) == 1:
+        return weighings[0]
+    best = max(weighings, key=lambda one: log_sum(one.found.log_posterior[one.forms != Form.WILD_END]))
+    return replace(best, line=log_sum(np.array([one.line for one in weighings])))
+
+
 def find_knee(x: Floats, y: Floats, config: RobustKneeConfig, cliff_is_knee: bool) -> Finding:
     groups = pool(x, y)
-    noise = noise_models(groups, y)
-    regression = Regression(groups, noise)
-    strands = dictionary(groups)
-    found = regression.weigh(strands)
+    weighing = weigh_shapes(groups, y)
+    regression, found, forms, noise = weighing.regression, weighing.found, weighing.forms, weighing.regression.noise
     smooth, erratic = freeform.log_evidence(groups, noise.least_sd)
-    forms = np.array([strand.form for strand in strands])[found.strand]
     ends = forms == Form.WILD_END
-    line = log_sum(np.append(_line_evidence(regression, found, ends), erratic))
+    line = float(np.logaddexp(weighing.line, erratic))
 
     table = np.where(ends[:, None], -np.inf, found.log_posterior)
     shape, model = np.nonzero(table > table.max() - NEGLIGIBLE)
@@ -86,6 +108,10 @@ def find_knee(x: Floats, y: Floats, config: RobustKneeConfig, cliff_is_knee: boo
             )
             free &= ~((form == Form.CORNER) & agrees)
             doubted = groups.x[outline.at]
+            # A jump or a bump in a walk is no evidence of a bend.
+            aside = noise.wanders[model] & ((form == Form.STEP) | (form == Form.BUMP))
+            line = float(np.logaddexp(line, total + math.log(weight[aside].sum() + 1e-300)))
+            weight[aside] = 1e-300
         accounts.append(_outline_account(groups, y, trace, blur, outline, free_weight + weight[free].sum()))
     accounts += _formula_accounts(
         regression,

@@ -8,9 +8,8 @@ import numpy as np
 from suffice.knees import freeform
 from suffice.knees.config import Floats
 from suffice.knees.evidence import Candidates, Regression, log_sum
-from suffice.knees.noise import noise_models
 from suffice.knees.pooling import pool
-from suffice.knees.posterior import LINE_PRIOR, NEGLIGIBLE, farthest_samples, spread
+from suffice.knees.posterior import LINE_PRIOR, NEGLIGIBLE, farthest_samples, spread, weigh_shapes
 from suffice.knees.shapes import Form, dictionary
 
 MOST_FEATURES = 12
@@ -43,7 +42,7 @@ class Segmentation:
 class _Search:
     def __init__(self, x: Floats, y: Floats) -> None:
         self.groups = pool(x, y)
-        self.noise = noise_models(self.groups, y)
+        self.noise = weigh_shapes(self.groups, y).regression.noise
         strands = dictionary(self.groups)
         # An S or a bump would stand in for the corners that the search is after, so they compete as rivals.
         self.rivals = [strand for strand in strands if strand.form in (Form.S_CURVE, Form.BUMP)]

@@ -1,0 +1,34 @@
+"""Measures of a curve's scatter that assume no shape."""
+
+import math
+
+import numpy as np
+
+from suffice.knees.config import Floats, Indices
+
+
+def median(values: Floats) -> float:
+    # np.median costs ten times as much on short arrays.
+    ordered = np.sort(values)
+    return float(ordered[values.size // 2] + ordered[(values.size - 1) // 2]) / 2
+
+
+def roughness(x: Floats, y: Floats, count: Indices | None = None) -> Floats:
+    """Return each inner point's distance from the line between its neighbours, scaled to one point's noise."""
+    before = (x[2:] - x[1:-1]) / (x[2:] - x[:-2])
+    after = 1 - before
+    if count is None:
+        variance = 1 + before**2 + after**2
+    else:
+        variance = 1 / count[1:-1] + before**2 / count[:-2] + after**2 / count[2:]
+    return (y[1:-1] - before * y[:-2] - after * y[2:]) / np.sqrt(variance)
+
+
+def rounding_error(y: Floats) -> float:
+    """Return the standard deviation that rounding adds, judged from values that repeat, or else zero."""
+    gaps = np.diff(np.sort(y))
+    distinct = gaps[gaps > 1e-9]
+    # Two or three levels are a step, and one repeated level is a plateau.
+    tied = gaps <= 1e-9
+    repeated_levels = np.count_nonzero(tied) - np.count_nonzero(tied[1:] & tied[:-1])
+    return float(distinct.min()) / math.sqrt(12) if distinct.size >= 3 and repeated_levels >= 2 else 0.0
