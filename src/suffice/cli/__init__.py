@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
+from suffice.cli.knee import knee
 from suffice.core.errors import InputError, SufficeWarning
 from suffice.display.summary import cell
 
@@ -25,6 +26,7 @@ app = App(
     result_action="return_value",
     suppress_keyboard_interrupt=False,
 )
+app.command(knee)
 
 
 def run(arguments: Sequence[str] | None = None) -> int:

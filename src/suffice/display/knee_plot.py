@@ -9,6 +9,7 @@ from matplotlib import dates
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from suffice.core.errors import InputError
 from suffice.display.sketch import Mark, Sketch
 from suffice.display.style import (
     BLUE,
@@ -56,6 +57,10 @@ def draw_knees(ax: Axes | None, sketch: Sketch, verdict: str, knees: Sequence[Ma
 
 def panels(drawers: Mapping[str, Callable[[Axes], object]]) -> Figure:
     """Return a figure with one panel for each drawing function, under its name."""
+    if len(drawers) > MOST_PANELS:
+        raise InputError(
+            f"A plot holds {MOST_PANELS} curves, and there are {len(drawers):,}. Plot fewer at once."
+        )
     columns = min(len(drawers), 3 if len(drawers) > 4 else 2)
     rows = math.ceil(len(drawers) / columns)
     figure = detached_figure(figsize=(SIZE[0] * columns, SIZE[1] * rows))

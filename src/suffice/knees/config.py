@@ -38,7 +38,7 @@ class RobustKneeConfig:
     cv_folds, min_bic_improvement, min_cv_improvement
         The confirmation's most folds, and the gains over a straight line that it asks for.
     random_seed : int
-        Seeds the pairs that the confirmation samples in a window of over 1,000 points. Nothing else is random.
+        Seeds the pairs that the confirmation samples in a window of over 1,000 points, and nothing else.
     """
 
     x_scale: Scale = "linear"

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -134,7 +135,7 @@ def _gains_over_line(
     edges = np.linspace(0, n, max(2, min(most_folds, n // 4)) + 1).astype(int).tolist()
     folds = [
         slice(start, stop)
-        for start, stop in zip(edges, edges[1:], strict=False)
+        for start, stop in pairwise(edges)
         if below - max(min(stop, below) - start, 0) >= 2 and n - above - max(stop - max(start, above), 0) >= 2
     ]
     # With the hinge on the shorter side, the columns stay well apart. The fitted broken line is the same.

@@ -68,7 +68,7 @@ class Regression:
         return np.asarray(values - coefficients @ self.columns)
 
     def _integrated(self, squares: Floats, freedom: int) -> Floats:
-        """Integrate out the noise level. Repeats measure it, unless the groups differ by more than they do."""
+        """Integrate out the noise level. Repeats measure it, unless the groups differ more than they do."""
         evidence = _over_noise_level(squares, freedom)
         if not (repeats := self.groups.repeat_freedom):
             return evidence

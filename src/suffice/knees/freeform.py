@@ -7,9 +7,9 @@ import numpy as np
 
 from suffice.knees.config import Floats, Mask, RobustKneeConfig
 from suffice.knees.evidence import log_sum
-from suffice.knees.scatter import median
 from suffice.knees.pooling import Groups
 from suffice.knees.reasons import Reason
+from suffice.knees.scatter import median
 
 ROUNDING_STEP = math.sqrt(12)  # in standard deviations of the rounding error
 SMOOTH_PRIOR, ERRATIC_PRIOR = 0.3, 0.01
@@ -82,7 +82,7 @@ def log_evidence(groups: Groups, least_sd: float) -> tuple[float, float]:
 
 
 def slope_contrast(place: Floats, height: Floats, rise: Floats) -> Floats:
-    """Compare the chords of the two arms of a knee that stands `height` above a chord that rises by `rise`."""
+    """Compare the two arms of a knee that stands `height` above a chord that rises by `rise`."""
     left, right = rise + height / place, rise - height / (1 - place)
     return np.asarray(np.abs(left - right) / (np.abs(left) + np.abs(right) + 1e-12))
 
@@ -121,7 +121,7 @@ def read_outline(x: Floats, y: Floats, config: RobustKneeConfig, cliff_is_knee: 
     one_bend &= -heights.min() <= OTHER_LOBE * height
 
     # An arm that sags towards the chord only sharpens the knee.
-    bow = max(above_chord(x[arm], heights[arm]).max() for arm in (slice(at + 1), slice(at, None)))
+    bow = max(float(above_chord(x[arm], heights[arm]).max()) for arm in (slice(at + 1), slice(at, None)))
     straight = bool(bow <= STRAIGHT_ARM * height)
     is_corner = straight or corner is not None
 

@@ -102,6 +102,13 @@ def read_columns(x: Any, y: Any, names: tuple[str, str] = ("x", "y")) -> tuple[C
     return first, values
 
 
+def check_length(name: str, length: int) -> None:
+    if length > MOST_POINTS:
+        raise InputError(
+            f"{name} has more than the limit of {MOST_POINTS:,} points. Thin or average them first."
+        )
+
+
 def finite_pair(x: Any, y: Any, names: tuple[str, str]) -> tuple[Floats, Floats]:
     first, second = read_columns(x, y, names)
     for name, column in zip(names, (first, second), strict=True):
@@ -157,10 +164,8 @@ def _scaled(column: Column, rows: Indices, name: str, log: bool) -> tuple[Floats
 
 
 def _column(data: Any, name: str) -> Column:
-    if hasattr(data, "__len__") and getattr(data, "ndim", 1) and len(data) > MOST_POINTS:
-        raise InputError(
-            f"{name} has {len(data):,} values, and the limit is {MOST_POINTS:,}. Thin or average them first."
-        )
+    if hasattr(data, "__len__") and getattr(data, "ndim", 1) != 0:
+        check_length(name, len(data))
     try:
         given = np.array(data)
     except ValueError:

@@ -83,7 +83,7 @@ class KneeLocator:
         bulge = np.trapezoid(level, self.x_normalized) - (level[0] + level[-1]) / 2
         self.curve = curve or ("concave" if bulge >= 0 else "convex")
 
-        # Turn the curve into a concave, increasing one. As in kneed, only y is reversed, not the spacing of x.
+        # Make the curve concave and increasing. As in kneed, only y is reversed, not the spacing of x.
         self._reversed = (self.curve == "concave") != (self.direction == "increasing")
         level = level if self.curve == "concave" else level.max() - level
         self.y_normalized = level[::-1] if self._reversed else level
@@ -120,7 +120,7 @@ class KneeLocator:
         following = np.append(extremes, self.N - 1)[extremes.searchsorted(self.maxima_indices, "right")]
         # Between two extremes the difference only falls, so its last value there is its lowest.
         falls = (self.y_difference[following] < self.Tmx) & ~np.isin(self.maxima_indices, self.minima_indices)
-        return self.maxima_indices[falls]
+        return np.asarray(self.maxima_indices[falls])
 
     def find_knee(self) -> tuple[Any, Any]:
         """Return `knee` and `norm_knee`."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from suffice.knees.config import Floats, Indices, Mask
 from suffice.knees.inputs import run_starts
-from suffice.knees.scatter import median, rounding_error, roughness
+from suffice.knees.scatter import median, roughness, rounding_error
 
 FEWEST_POINTS = 8
 WILD = 4.0  # standard deviations

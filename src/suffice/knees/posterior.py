@@ -21,7 +21,7 @@ FLAT_TOP = 0.005
 
 @dataclass(frozen=True)
 class Finding:
-    """A verdict. Without a knee, `place` is that of the feature that `reason` names, or of the best candidate."""
+    """A verdict. Without a knee, `place` is that of the feature named, or of the best candidate."""
 
     reason: Reason | None
     probability: float  # that there is one knee
@@ -77,7 +77,12 @@ def weigh_shapes(groups: Groups, y: Floats) -> Weighing:
 def find_knee(x: Floats, y: Floats, config: RobustKneeConfig, cliff_is_knee: bool) -> Finding:
     groups = pool(x, y)
     weighing = weigh_shapes(groups, y)
-    regression, found, forms, noise = weighing.regression, weighing.found, weighing.forms, weighing.regression.noise
+    regression, found, forms, noise = (
+        weighing.regression,
+        weighing.found,
+        weighing.forms,
+        weighing.regression.noise,
+    )
     smooth, erratic = freeform.log_evidence(groups, noise.least_sd)
     ends = forms == Form.WILD_END
     line = float(np.logaddexp(weighing.line, erratic))
@@ -267,7 +272,7 @@ def _quantiles(places: Floats, cells: Floats, weights: Floats, levels: tuple[flo
     order = edges.argsort()
     edges, density = edges[order], np.concatenate([weights / cells, -weights / cells])[order].cumsum()
     mass = np.append(0, (np.maximum(density[:-1], 0) * np.diff(edges)).cumsum())
-    return np.interp(np.array(levels) * mass[-1], mass, edges)
+    return np.asarray(np.interp(np.array(levels) * mass[-1], mass, edges))
 
 
 def _verdict(groups: Groups, accounts: list[_Account], line: float, config: RobustKneeConfig) -> Finding:

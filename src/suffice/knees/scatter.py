@@ -14,7 +14,7 @@ def median(values: Floats) -> float:
 
 
 def roughness(x: Floats, y: Floats, count: Indices | None = None) -> Floats:
-    """Return each inner point's distance from the line between its neighbours, scaled to one point's noise."""
+    """Return each inner point's distance from the line between its neighbours, in one point's noise."""
     before = (x[2:] - x[1:-1]) / (x[2:] - x[:-2])
     after = 1 - before
     if count is None:

@@ -77,9 +77,11 @@ class _Search:
         x = self.groups.x
         columns = [other.values for other in others]
         columns += [
-            np.gradient(other.values, x) for other in others if other.form is Form.CORNER and other.strand
+            np.asarray(np.gradient(other.values, x))
+            for other in others
+            if other.form is Form.CORNER and other.strand
         ]
-        columns += [1.0 * (x > other.place) for other in others if not other.strand]
+        columns += [(x > other.place).astype(float) for other in others if not other.strand]
         found = self.regression(columns).weigh([self.strands[feature.strand]])
         before = max((other.place for other in others if other.place < feature.place), default=0)
         after = min((other.place for other in others if other.place > feature.place), default=1)

@@ -117,8 +117,8 @@ def _from_single(single: KneeResult) -> KneesResult:
     shared = {field.name: getattr(single, field.name) for field in fields(Verdict)}
     if single.reason is Reason.SEVERAL_BENDS:
         shared["detail"] = (
-            "It is S-shaped or swings to and fro, and a smooth curve or noise describes it as well as straight "
-            "pieces do. Narrow the range to one bend."
+            "It is S-shaped or swings to and fro, and a smooth curve or noise describes it as well as "
+            "straight pieces do. Narrow the range to one bend."
         )
     knee = {field.name: getattr(single, field.name) for field in fields(Knee)}
     return KneesResult(

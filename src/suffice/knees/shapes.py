@@ -44,7 +44,7 @@ class Strand:
         if places is self.grid:
             return self.cell
         gaps = np.abs(places[1:] - places[:-1])
-        return np.minimum(np.concatenate([gaps, gaps[-1:]]), np.concatenate([gaps[:1], gaps]))
+        return np.asarray(np.minimum(np.concatenate([gaps, gaps[-1:]]), np.concatenate([gaps[:1], gaps])))
 
     def refined(self, at: int, parts: int = 9) -> tuple["Strand", slice]:
         """Return a finer grid for the cells around one point, and the slice that it replaces."""

@@ -114,8 +114,8 @@ def _knee(prepared: Prepared, finding: Finding) -> KneeResult:
     warnings = []
     if evidence.measured and not evidence.passes:
         warnings.append(
-            "The broken-line confirmation fails here and is overruled: it assumes two straight arms and looks "
-            "only at fixed windows, while the probability weighs the whole curve. Look at the plot."
+            "The broken-line confirmation fails here and is overruled: it assumes two straight arms and "
+            "looks only at fixed windows, while the probability weighs the whole curve. Look at the plot."
         )
     if place in (curve.distinct[1], curve.distinct[-2]):
         warnings.append("One arm rests on a single x value. If that reading is wrong, so is the knee.")

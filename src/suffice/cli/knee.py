@@ -1,0 +1,177 @@
+"""`suffice knee`: the knee of a curve in a file, or of each curve in it."""
+
+from collections.abc import Callable, Iterator, Mapping
+from itertools import accumulate
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+from suffice.cli.output import AsJson, show
+from suffice.cli.reading import AUTOMATIC, Reading
+from suffice.core.errors import InputError, listing
+from suffice.core.files import check_output
+from suffice.display.summary import Grid, Summary
+
+if TYPE_CHECKING:
+    from suffice.knees.results import Verdict
+    from suffice.tables import Table
+
+
+def knee(
+    files: list[str],
+    /,
+    *,
+    x: str | None = None,
+    y: str | None = None,
+    by: str | None = None,
+    every: Annotated[bool, Parameter(name="--all")] = False,
+    log_x: bool = False,
+    log_y: bool = False,
+    curve: Literal["concave", "convex"] | None = None,
+    direction: Literal["increasing", "decreasing"] | None = None,
+    min_probability: float = 0.9,
+    plot: Path | None = None,
+    as_json: AsJson = False,
+    reading: Reading = AUTOMATIC,
+) -> None:
+    """Find where a curve stops paying off, or say why there is no such point.
+
+    Parameters
+    ----------
+    files
+        A table, several with the same columns, or - for standard input.
+    x
+        The column of x values: numbers or dates. By default the first one; with only a y, 0, 1, 2 and so on.
+    y
+        The column of y values. Needed if more than one could be meant.
+    by
+        A column that names the curve that each row belongs to.
+    every
+        Find every change of slope.
+    log_x
+        Seek the knee on a log x axis.
+    log_y
+        Seek the knee on a log y axis.
+    curve
+        Report a knee only if it bends this way.
+    direction
+        Report a knee only if the curve runs this way.
+    min_probability
+        The probability that a knee needs to be reported.
+    plot
+        Draw the data, the fit and the verdict in this file, such as knee.png or knee.pdf.
+    """
+    from suffice.knees.config import RobustKneeConfig
+    from suffice.knees.several import robust_knees
+    from suffice.knees.single import robust_knee
+    from suffice.tables import open_table
+
+    if every and (curve or direction):
+        raise InputError("--all finds knees of any shape. Leave out --curve and --direction, or --all.")
+    config = RobustKneeConfig(
+        x_scale="log" if log_x else "linear",
+        y_scale="log" if log_y else "linear",
+        min_probability=min_probability,
+    )
+    table = open_table(files, reading)
+    if plot:
+        check_output(plot, table.paths)
+    by = None if by is None else table.find(by)
+    x, y = _axes(table, x, y, by)
+
+    def detect(*columns: Any) -> "Verdict":
+        if every:
+            return robust_knees(*columns, config=config)
+        return robust_knee(*columns, curve=curve, direction=direction, config=config)
+
+    results = dict(_verdicts(table, [y] if x is None else [x, y], by, detect))
+    fields: dict[str, Any] = {"x_column": x, "y_column": y}
+    if by is None:
+        summary, fields = results[""].summary(), results[""].to_dict() | fields
+    else:
+        summary = _overview(results, by, y)
+        fields |= {"by": by, "curves": results}
+    if plot:
+        from suffice.display.knee_plot import panels
+        from suffice.display.style import save_figure
+
+        drawers = {f"{by} = {name}" if by else "": result.plot for name, result in results.items()}
+        save_figure(panels(drawers), plot, table.paths)
+    show(summary, fields, as_json)
+
+
+def _axes(table: "Table", x: str | None, y: str | None, by: str | None) -> tuple[str | None, str]:
+    """Fill in the columns that were not named. An x of None stands for the rows' positions."""
+    from suffice.tables.columns import Kind
+
+    x, y = (None if name is None else table.find(name) for name in (x, y))
+    taken = [name for name in (x, y, by) if name is not None]
+    if len(set(taken)) < len(taken):
+        raise InputError(f"--x, --y and --by must name different columns, not {listing(taken)}.")
+    if x is not None and y is not None:
+        return x, y
+    measured = [name for name in table.numeric_columns() if name not in taken]
+    dated = [name for name in table.date_columns() if name not in taken]
+    if x is None:
+        # A saved index is the x of a curve that has no other, as in a saved pandas Series.
+        spare = measured if y is not None or len(measured) > 1 else []
+        others = [name for name in table.columns if name in spare + dated]
+        indices = [name for name in table.columns_of(Kind.NUMBER) if name not in taken + measured]
+        if len(others) > 1 and y is not None and table.columns.index(y) < table.columns.index(others[0]):
+            raise InputError(f"Any of {listing(others)} could be x in {table.name}. Choose one with --x.")
+        x = next(iter(others + indices), None)
+    choices = [y] if y is not None else [name for name in measured if name != x]
+    if not choices:
+        raise InputError(
+            f"{table.name} has no column of numbers to use as y. Its columns are {listing(table.columns)}."
+        )
+    if len(choices) > 1:
+        raise InputError(
+            f"With {x!r} as x, any of {listing(choices)} could be y in {table.name}. "
+            "Choose with --y, and with --x if need be."
+        )
+    return x, choices[0]
+
+
+def _verdicts(
+    table: "Table", names: list[str], by: str | None, detect: Callable[..., "Verdict"]
+) -> Iterator[tuple[str, "Verdict"]]:
+    """Yield each curve's name and result, in order of first appearance. A lone curve's name is empty."""
+    import numpy as np
+    import polars as pl
+
+    from suffice.knees.inputs import check_length
+
+    counts = [table.n_rows] if table.n_rows else accumulate(len(chunk) for _, _, chunk in table.chunks([]))
+    for count in counts:
+        check_length(table.name, count)
+    labels = [] if by is None else [by]
+    data = table.read(names + labels, labels=labels)
+    # A series carries its name into the result's messages and plot.
+    columns = [pl.Series(name, data[name]) for name in names]
+    if by is None:
+        yield "", detect(*columns)
+        return
+    order = np.argsort(data[by], kind="stable")
+    groups = np.split(order, np.unique(data[by][order], return_index=True)[1][1:])
+    for rows in sorted(groups, key=lambda rows: rows[0]):
+        name = str(data[by][rows[0]])
+        try:
+            yield name, detect(*(column[rows] for column in columns))
+        except InputError as error:
+            raise InputError(f"Among the rows where {by} is {name!r}: {error}") from None
+
+
+def _overview(results: Mapping[str, "Verdict"], by: str, y: str) -> Summary:
+    clear = sum(result.is_clear for result in results.values())
+    rows = [[name, result.n_points, result.headline()] for name, result in results.items()]
+    sharing: dict[str, list[str]] = {}
+    for name, result in results.items():
+        for warning in result.warnings:
+            sharing.setdefault(warning, []).append(name)
+    return Summary(
+        f"Curves of {y} with a knee: {clear:,} of {len(results):,}.",
+        grids=[Grid("Curves", [by, "points", "verdict"], rows)],
+        warnings=[f"{listing(names, 4)}: {warning}" for warning, names in sharing.items()],
+    )
