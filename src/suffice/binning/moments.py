@@ -1,7 +1,7 @@
 """The first pass over a source: its full information, and whether its values can be used at all."""
 
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import partial
 
 import numpy as np
 
@@ -45,10 +45,7 @@ class Moments:
 
 def measure(source: Source, workers: Workers) -> Moments:
     """Add up a source's moments. Bad values show in the sums, so good tables pay nothing for the checks."""
-    parts = list(source.map(block_moments, workers))
-    if not parts:
-        raise InputError("scores has no rows.")
-    moments = reduce(Moments.__add__, parts)
+    moments = source.add_up(block_moments, workers)
     diagonal = moments.matrix.diagonal().tolist()
     if not all(SMALLEST < abs(entry) < LARGEST for entry in [*diagonal, moments.squares]):
         _explain(source, moments, workers)
@@ -59,7 +56,7 @@ def measure(source: Source, workers: Workers) -> Moments:
 
 def remeasure(source: Source, origin: Floats, whitening: Floats, workers: Workers) -> Moments:
     """Measure again in better coordinates, where rounding swamps no direction."""
-    return reduce(Moments.__add__, source.map(partial(_moved_moments, origin, whitening), workers))
+    return source.add_up(partial(_moved_moments, origin, whitening), workers)
 
 
 def block_moments(block: Block) -> Moments:

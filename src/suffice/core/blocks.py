@@ -1,19 +1,23 @@
 """A source is a sequence of row blocks, so that one set of kernels serves memory, files and clusters."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import NamedTuple, Protocol, TypeVar
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import reduce
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from suffice.core.arrays import Floats
+from suffice.core.arrays import Floats, read_only
+from suffice.core.errors import InputError
 from suffice.core.workers import Workers
 
 Outcome = TypeVar("Outcome")
+Sum = TypeVar("Sum")
 
 BLOCK_ROWS = 1 << 15
-UNIT_WEIGHTS = np.empty(0)
-UNIT_WEIGHTS.setflags(write=False)
+UNIT_WEIGHTS = read_only(np.empty(0))
+NO_FEATURES = read_only(np.empty((0, 0)))
 
 
 class Block(NamedTuple):
@@ -22,15 +26,27 @@ class Block(NamedTuple):
     scores: Floats  # [rows, columns]
     weights: Floats  # [rows]; empty when every weight is 1
     start: int  # how many rows come before
+    features: Floats = NO_FEATURES  # [rows, features] that a rule reads in place of the scores
 
     def all_weights(self) -> Floats:
         return self.weights if len(self.weights) else np.ones(len(self.scores))
 
+    def part(self, rows: Any, start: int = 0) -> "Block":
+        """Select rows, by slice, mask or positions."""
+        weights, features = (array[rows] if len(array) else array for array in (self.weights, self.features))
+        return Block(self.scores[rows], weights, start, features)
+
     def pieces(self) -> list["Block"]:
-        return [
-            Block(self.scores[at : at + BLOCK_ROWS], self.weights[at : at + BLOCK_ROWS], self.start + at)
-            for at in range(0, len(self.scores), BLOCK_ROWS)
-        ]
+        if 0 < len(self.scores) <= BLOCK_ROWS:
+            return [self]
+        starts = range(0, len(self.scores), BLOCK_ROWS)
+        return [self.part(slice(at, at + BLOCK_ROWS), self.start + at) for at in starts]
+
+
+def join(blocks: Sequence[Block]) -> Block:
+    scores, weights, _, features = zip(*blocks, strict=True)
+    present = [array for array in features if len(array)] or [NO_FEATURES]
+    return Block(np.concatenate(scores), np.concatenate(weights), 0, np.concatenate(present))
 
 
 class Source(Protocol):
@@ -41,18 +57,31 @@ class Source(Protocol):
     @property
     def n_columns(self) -> int: ...
 
+    @property
+    def estimated_by(self) -> str | None:
+        """What estimated the scores, if they are known not to be exact."""
+
     def map(self, task: Callable[[Block], Outcome], workers: Workers) -> Iterable[Outcome]:
         """Apply `task` to every block, wherever it lives, and give the outcomes in the rows' order."""
+
+    def add_up(self, task: Callable[[Block], Sum], workers: Workers) -> Sum:
+        """Add the outcomes of `task`, which has at least one, without holding them all."""
 
     def locate(self, row: int) -> str:
         """Say where a row is, for a message."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class MemorySource:
     scores: Floats
     weights: Floats
     names: tuple[str, ...] | None = None
+    estimated_by: str | None = None
+    features: Floats = field(default_factory=lambda: NO_FEATURES)
+
+    def __post_init__(self) -> None:
+        if not len(self.scores):
+            raise InputError("scores has no rows.")
 
     @property
     def n_columns(self) -> int:
@@ -60,13 +89,21 @@ class MemorySource:
 
     @property
     def whole(self) -> Block:
-        return Block(self.scores, self.weights, 0)
+        return Block(self.scores, self.weights, 0, self.features)
 
     def map(self, task: Callable[[Block], Outcome], workers: Workers) -> list[Outcome]:
         return workers.map(task, self.whole.pieces(), 16 * self.scores.size)
 
+    def add_up(self, task: Callable[[Block], Sum], workers: Workers) -> Sum:
+        return reduce(operator.add, self.map(task, workers))
+
     def locate(self, row: int) -> str:
         return f"row {row}"
+
+
+def held(block: Block, like: Source) -> MemorySource:
+    """Make a source of some rows that came from another."""
+    return MemorySource(block.scores, block.weights, like.names, like.estimated_by, block.features)
 
 
 def column_names(source: Source) -> tuple[str, ...]:

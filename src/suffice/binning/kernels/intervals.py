@@ -1,0 +1,80 @@
+"""Dynamic programmes that cut an ordered row of cells into intervals. Inputs are running sums."""
+
+import numpy as np
+
+from suffice.binning.kernels.compiler import inline, kernel
+from suffice.binning.kernels.lanes import load, repeat, store, where
+from suffice.binning.kernels.signatures import FLOAT, LABELS, MATRIX, VECTOR
+from suffice.binning.layout import GROUP
+from suffice.core.arrays import Floats, Labels
+
+
+@inline
+def reach(sums: Floats, first: int, last: int) -> float:
+    """Return the best value of a path whose last interval runs from `first` to `last`."""
+    weight, moment = sums[last, 0] - sums[first, 0], sums[last, 1] - sums[first, 1]
+    return float(sums[first, 2] + (moment * moment / weight if weight > 0.0 else 0.0))
+
+
+@kernel(MATRIX, FLOAT, LABELS)
+def cut_line(sums: Floats, price: float, previous: Labels) -> None:
+    """Maximise Σ m² / W less `price` an interval. `sums` has running W, running m, and room for the values.
+
+    Once a later starting point beats an earlier one it always will, so the points that may yet win
+    form a queue, each with the place from which it does.
+    """
+    n = len(sums) - 1
+    queue, head, tail = np.empty((n + 1, 2), np.int32), 0, 0
+    queue[0, 0], queue[0, 1], sums[0, 2] = 0, 1, 0.0
+    for point in range(1, n + 1):
+        while head < tail and queue[head + 1, 1] <= point:
+            head += 1
+        previous[point] = best = queue[head, 0]
+        sums[point, 2] = reach(sums, np.int64(best), point) - price
+        if point == n or reach(sums, point, n) <= reach(sums, np.int64(queue[tail, 0]), n):
+            continue
+        rival, loses = 0, point
+        while tail >= head:
+            rival, loses = np.int64(queue[tail, 0]), max(np.int64(queue[tail, 1]), point + 1)
+            if reach(sums, point, loses) <= reach(sums, rival, loses):
+                break
+            tail -= 1
+        wins = point + 1
+        if tail >= head:
+            # The change of lead is seldom far from the last one, so gallop before bisecting.
+            wins, stride = n, 1
+            while wins - loses > 1:
+                trial = min(loses + stride, (loses + wins) // 2)
+                if reach(sums, point, trial) > reach(sums, rival, trial):
+                    wins = trial
+                else:
+                    loses, stride = trial, 2 * stride
+        tail += 1
+        queue[tail, 0], queue[tail, 1] = point, wins
+
+
+@kernel(VECTOR, MATRIX, MATRIX, MATRIX)
+def cut_grid(weights: Floats, images: Floats, gains: Floats, ahead: Floats) -> None:
+    """Fill `ahead[k, i]`, the most that k intervals from point i to the last point can gain.
+
+    `gains[i, j]` is −inf where an interval is forbidden, and elsewhere becomes its |m|² / W. Rows of
+    points are padded to GROUP, and `ahead[0]` is 0 at the last point and −inf at the others.
+    """
+    width, tops = len(weights), np.empty(GROUP)
+    for first in range(len(gains) - 1, -1, -1):
+        for last in range(first // GROUP * GROUP, width, GROUP):
+            square, weight = repeat(0.0, GROUP), load(weights, (last,), GROUP) - weights[first]
+            for a in range(len(images)):
+                moment = load(images, (a, last), GROUP) - images[a, first]
+                square += moment * moment
+            gain = where(weight > 0.0, square / weight, -np.inf)
+            store(gains, (first, last), where(load(gains, (first, last), GROUP) >= 0.0, gain, -np.inf))
+        for k in range(1, len(ahead)):
+            top = repeat(-np.inf, GROUP)
+            for last in range(first // GROUP * GROUP, width, GROUP):
+                value = load(gains, (first, last), GROUP) + load(ahead, (k - 1, last), GROUP)
+                top = where(value > top, value, top)
+            store(tops, (0,), top)
+            for lane in range(GROUP):
+                tops[0] = max(tops[0], tops[lane])
+            ahead[k, first] = tops[0]
