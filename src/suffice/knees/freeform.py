@@ -121,8 +121,8 @@ def read_outline(x: Floats, y: Floats, config: RobustKneeConfig, cliff_is_knee: 
     one_bend &= -heights.min() <= OTHER_LOBE * height
 
     # An arm that sags towards the chord only sharpens the knee.
-    bow = max(float(above_chord(x[arm], heights[arm]).max()) for arm in (slice(at + 1), slice(at, None)))
-    straight = bool(bow <= STRAIGHT_ARM * height)
+    bows = [above_chord(x[arm], heights[arm]).max() for arm in (slice(at + 1), slice(at, None))]
+    straight = all(bow <= STRAIGHT_ARM * height for bow in bows)
     is_corner = straight or corner is not None
 
     def outline(reason: Reason | None, place: int = at) -> Outline:
