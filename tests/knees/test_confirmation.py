@@ -12,7 +12,8 @@ from suffice import InputError, PreparedCurve, Reason, RobustKneeConfig, confirm
 def slope(x, y, distance):
     side = np.flatnonzero((distance >= 0.03) & (distance <= 0.15))
     if side.size < 3:
-        side = sorted(np.flatnonzero(distance > 0), key=lambda at: distance[at])[1:4]
+        outwards = np.flatnonzero(distance > 0)[:: 1 if distance[-1] > 0 else -1]
+        side = outwards[1:4]
     return np.median([(y[a] - y[b]) / (x[a] - x[b]) for a, b in combinations(side, 2) if x[a] != x[b]])
 
 

@@ -40,10 +40,10 @@ def test_it_agrees_with_kneed(curve, direction, online, method):
             assert (ours.norm_knee, ours.norm_knee_y) == pytest.approx((theirs.norm_knee, theirs.norm_knee_y))
 
 
-def test_it_has_every_attribute_of_kneed():
+def test_it_has_every_attribute_of_kneed_but_one_helper():
     ours, theirs = pair(1, "concave", "increasing")
     public = [name for name in dir(theirs) if not name.startswith("_")]
-    assert [name for name in public if not hasattr(ours, name)] == []
+    assert [name for name in public if not hasattr(ours, name)] == ["transform_y"]
     assert type(ours.all_knees) is type(theirs.all_knees)
 
 

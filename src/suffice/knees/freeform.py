@@ -140,7 +140,7 @@ def read_outline(x: Floats, y: Floats, config: RobustKneeConfig, cliff_is_knee: 
     if not one_bend and contrast >= config.min_slope_contrast:
         spike = -heights.min() < height / 10 and abs(y[at] - y[0]) > abs(y[-1] - y[0]) / 2 and top == at
         return outline(Reason.PEAK if spike else Reason.SEVERAL_BENDS)
-    contrast_at_top = slope_contrast(x[farthest], signed[farthest], y[-1])
+    contrast_at_top = float(slope_contrast(x[farthest], signed[farthest], y[-1]))
     least = config.min_slope_contrast if straight else config.min_bend_contrast
     return outline(None if max(contrast, contrast_at_top) >= least else Reason.WEAK_SLOPE_CHANGE)
 

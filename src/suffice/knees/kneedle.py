@@ -83,10 +83,12 @@ class KneeLocator:
         bulge = np.trapezoid(level, self.x_normalized) - (level[0] + level[-1]) / 2
         self.curve = curve or ("concave" if bulge >= 0 else "convex")
 
-        # Make the curve concave and increasing. As in kneed, only y is reversed, not the spacing of x.
+        # Make the curve concave and increasing.
         self._reversed = (self.curve == "concave") != (self.direction == "increasing")
         level = level if self.curve == "concave" else level.max() - level
         self.y_normalized = level[::-1] if self._reversed else level
+        if self._reversed:
+            self.x_normalized = 1 - self.x_normalized[::-1]
         self.x_difference = self.x_normalized.copy()
         self.y_difference = self.y_normalized - self.x_normalized
         self.maxima_indices = _summits(self.y_difference)
