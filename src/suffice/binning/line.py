@@ -38,6 +38,11 @@ def line_direction(space: Space) -> Floats | None:
     return np.asarray(scatter[scatter.diagonal().argmax()] @ space.frame.whitening)
 
 
+def project(scores: Floats, direction: Floats) -> Floats:
+    """Multiply without BLAS, whose rounding depends on a row's place, so that equal rows stay equal."""
+    return np.asarray(np.einsum("ij,j->i", scores, direction))
+
+
 def best_intervals(values: Floats, weights: Floats, n_bins: int) -> Labels:
     """Label values by the intervals with the least weighted variance. With too few values, some stay empty."""
     distinct, sums = _running_sums(values, weights)

@@ -74,21 +74,20 @@ class Race:
 
         return self.workers.map(one, entries, len(entries) * 20 * (work + 64 * n_cells))
 
-    def finalists(self, field: list[Runner]) -> list[Runner]:
-        """Return the distinct optima whose order the cells may have got wrong."""
-        best, n_bins = field[0], len(field[0].planes)
-        window = self.scale * self._noise(best.value) / math.sqrt(10 * len(self.cells.scores))
-        kept = [best]
+    def distinct(self, field: list[Runner], most: int, window: float) -> list[Runner]:
+        """Return the best few different optima that lie within `window` of the first."""
+        kept, n_bins = field[:1], len(field[0].planes)
         for runner in field[1:]:
-            if len(kept) >= min(MOST_FINALISTS, len(field) // 4) or not best.value - runner.value < window:
+            if len(kept) >= most or not field[0].value - runner.value < window:
                 break
             if all(starts.agreement(other.labels, runner.labels, n_bins) <= SAME for other in kept):
                 kept.append(runner)
         return kept
 
     def final(self, field: list[Runner]) -> Singles:
-        """Compare the finalists on enough rows to tell them apart, and return the winner's planes."""
-        kept = self.finalists(field)
+        """Compare the optima whose order the cells may have got wrong on more rows. Return the winner's planes."""
+        window = self.scale * self._noise(field[0].value) / math.sqrt(10 * len(self.cells.scores))
+        kept = self.distinct(field, min(MOST_FINALISTS, len(field) // 4), window)
         needed = (self._noise(kept[0].value) / RESOLUTION) ** 2
         size = int(min(max(needed, ROWS_PER_CELL * len(self.cells.scores)), MOST_FINAL_ROWS))
         if self.cells is self.rows or (len(kept) == 1 and len(self.rows.scores) < 4 * size):

@@ -102,18 +102,38 @@ def derive(frame: Frame, given: Floats) -> tuple[Bins, float]:
     return bins, totals.evaluate(frame, bins)
 
 
+def binned(frame: Frame, bins: Bins) -> Floats:
+    """Return J, with any prior, in working coordinates."""
+    return np.asarray(frame.base + (bins.means * bins.share) @ bins.means.T)
+
+
+def nearest_planes(bins: Bins, metric: Floats) -> Floats:
+    """Return the planes that send a row to the mean that is nearest in `metric`."""
+    means = bins.means[:, : len(bins.totals)]
+    planes = np.empty((means.shape[1], len(means) + 1))
+    planes[:, :-1] = slopes = means.T @ metric
+    planes[:, -1] = -0.5 * np.einsum("ka,ak->k", slopes, means)
+    return planes
+
+
+def gradient(frame: Frame, bins: Bins) -> Floats:
+    """Return the criterion's own metric: its gradient in J."""
+    root = bins.root[frame.n_nuisance :]
+    return root.T @ root
+
+
 def concentration(rows: Rows, frame: Frame, workers: Workers) -> float:
     return sum(over_spans(lambda part, _: tiles.concentration(part, frame), rows, 1, workers))
 
 
 def screen(
-    rows: Rows, labels: Labels, bins: Bins, frame: Frame, workers: Workers, caution: float = 1.0, as_gain: bool = False
+    rows: Rows, labels: Labels, bins: Bins, frame: Frame, workers: Workers, caution: float = 1.0
 ) -> Singles:
     """Return each row's margin, as `kernels.exchange.screen` defines it."""
     margins = np.empty(len(rows.tiles) * TILE, np.float32)
 
     def check(part: Rows, span: slice) -> None:
-        exchange.screen(part, frame, bins, labels[span], caution, as_gain, margins[span])
+        exchange.screen(part, frame, bins, labels[span], caution, margins[span])
 
     over_spans(check, rows, bins.means.size + 4 * len(bins.share), workers)
     return margins[: len(labels)]

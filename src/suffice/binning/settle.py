@@ -19,6 +19,7 @@ INNER_ROUNDS = 4
 INNER_CAUTION = 1 / 32
 # Totals are kept by adding and subtracting, which swamps a bin this light.
 LIGHT = 1e-4
+MOST_IDLE_SWEEPS = 50  # that move rows for gains lost in rounding, and so could go round in circles
 NO_VALUES = np.empty(0)
 
 
@@ -44,22 +45,36 @@ class Labelling:
         if self.value > (self.history[-1] if self.history else -np.inf):
             self.history.append(self.value)
 
-    def screen(self, as_gain: bool = False) -> Singles:
-        self.scans += 1
-        return passes.screen(self.rows, self.labels, self.bins, self.frame, self.workers, 1.0, as_gain)
+    def close(self) -> None:
+        """End the record on the present value, which rounding alone may have put below the last entry."""
+        while self.history and self.history[-1] >= self.value:
+            self.history.pop()
+        self.record()
 
-    def settle(self) -> Positions:
-        """Move rows until none gains, and return those that lie too near a border for the screen."""
-        while True:
+    def relabel(self, order: Labels) -> None:
+        """Make bin `order[k]` bin k."""
+        totals.renumber(self.labels, order.argsort().astype(np.int32))
+        self.bins.totals[:] = self.bins.totals[order]
+        self.evaluate()
+
+    def screen(self) -> Singles:
+        self.scans += 1
+        return passes.screen(self.rows, self.labels, self.bins, self.frame, self.workers)
+
+    def settle(self) -> None:
+        """Move rows until none gains."""
+        idle = 0
+        while idle < MOST_IDLE_SWEEPS:
             progress.report("sweep {}, objective {:.8f}", self.scans + 1, self.value)
-            moved, flagged = self._round(self.rows, self.labels, self.screen())
-            if not moved:
-                return flagged
+            before = self.value
+            if not self._round(self.rows, self.labels, self.screen()):
+                return
             if self.bins.totals[:, WEIGHT].min() * self.frame.per_weight < LIGHT:
                 self.recount()
             else:
                 self.evaluate()
             self.record()
+            idle += not self.value > before + 1e-14
 
     def confirm(self, rows: Rows, labels: Labels, positions: Positions, values: Floats = NO_VALUES) -> int:
         moved = 0
@@ -68,12 +83,12 @@ class Labelling:
         self.moves += moved
         return moved
 
-    def _round(self, rows: Rows, labels: Labels, margins: Singles) -> tuple[int, Positions]:
-        """Act on one screen of some rows. Return how many moved, and those that were flagged."""
+    def _round(self, rows: Rows, labels: Labels, margins: Singles) -> int:
+        """Act on one screen of some rows, and return how many moved."""
         n_rows = len(labels)
         flagged = passes.at_most(margins, 0.0, 1024)
         if len(flagged) > max(CROWD * n_rows, DRIFT) and (moved := self._climb(rows, labels)):
-            return moved, flagged
+            return moved
         moved = self.confirm(rows, labels, flagged)
         if moved and n_rows > FEW_ROWS:
             share = min(max(LEAST_BORDER, 150 * moved / n_rows), MOST_BORDER, MOST_BORDER_ROWS / n_rows)
@@ -84,7 +99,7 @@ class Labelling:
                 border, border_labels = passes.take(rows, near, self.frame, self.workers), labels.take(near)
                 self._settle_border(border, border_labels, moved > DRIFT)
                 labels[near] = border_labels
-        return moved, flagged
+        return moved
 
     def _settle_border(self, rows: Rows, labels: Labels, drifting: bool) -> None:
         # Borders that have crossed much of this strip will soon leave it, so polishing it would be wasted.
@@ -92,7 +107,7 @@ class Labelling:
             return
         for _ in range(INNER_ROUNDS):
             margins = passes.screen(rows, labels, self.bins, self.frame, self.workers, INNER_CAUTION)
-            if not self._round(rows, labels, margins)[0]:
+            if not self._round(rows, labels, margins):
                 return
 
     def _climb(self, rows: Rows, labels: Labels) -> int:

@@ -25,6 +25,7 @@ class Space:
     goal: Goal
     names: tuple[str, ...]
     moments: Moments
+    estimated_by: str | None
 
     @property
     def rank(self) -> int:
@@ -36,6 +37,10 @@ class Space:
 
     def efficiency(self, objective: float) -> float:
         return objective if self.goal.is_trace else float(np.exp(objective / self.n_interest))
+
+    def centre(self) -> Floats:
+        """Return the mean score, which working coordinates leave out."""
+        return self.frame.whitening @ self.moments.mean
 
     def scatter(self) -> Floats:
         """Return the information that is left to win: the covariance of the rows, in working coordinates."""
@@ -83,7 +88,7 @@ def make_space(source: Source, criterion: Criterion | None, workers: Workers) ->
     origin = np.zeros(padded(len(names), STRIP))
     origin[: len(names)] = mean
     code = TRACE if goal.is_trace else LOG_DET
-    return Space(Frame(origin, whitening, base(), 1 / moments.weight, n_nuisance, code), goal, names, moments)
+    return Space(Frame(origin, whitening, base(), 1 / moments.weight, n_nuisance, code), goal, names, moments, source.estimated_by)
 
 
 def _whiten(full: Floats, goal: Goal, names: tuple[str, ...]) -> tuple[Floats, int, float]:

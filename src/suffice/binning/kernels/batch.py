@@ -6,7 +6,7 @@ import numpy as np
 
 from suffice.binning.kernels.compiler import inline, kernel, step
 from suffice.binning.kernels.lanes import bits, load, load_first, lowest, repeat, store, where
-from suffice.binning.kernels.signatures import BINS, CLIMB, FRAME, LABELS, MATRIX, PACE, PLANES, READ_MATRIX, ROWS
+from suffice.binning.kernels.signatures import BINS, CLIMB, FRAME, INT, LABELS, MARGINS, MATRIX, PACE, PLANES, READ_MATRIX, ROWS
 from suffice.binning.kernels.tiles import transpose, weight_of
 from suffice.binning.kernels.totals import book, evaluate
 from suffice.binning.layout import TILE, Bins, Climb, Frame, Pace, Rows, begin_climb
@@ -70,6 +70,14 @@ def reassign(rows: Rows, frame: Frame, planes: Singles, labels: Labels, totals: 
             book(rows.scores, row, weight, frame.origin, totals, to, 1.0)
             labels[row] = to
             changed &= changed - 1
+
+
+@kernel(ROWS, PLANES, INT, MARGINS)
+def measure_gaps(rows: Rows, planes: Singles, which: int, gaps: Singles) -> None:
+    """Write how far one plane lies below the highest, for each row. `gaps` is padded to whole tiles."""
+    for tile in range(len(rows.tiles)):
+        top = highest(rows.tiles, tile, planes)[0]
+        store(gaps, (tile * TILE,), top - height(rows.tiles, tile, planes, which))
 
 
 @kernel(FRAME, BINS, PLANES)

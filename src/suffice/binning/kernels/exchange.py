@@ -9,7 +9,6 @@ from suffice.binning.kernels.compiler import kernel, step
 from suffice.binning.kernels.lanes import bits, load, load_first, lowest, repeat, single, sqrt, store, where
 from suffice.binning.kernels.signatures import (
     BINS,
-    BOOL,
     FLOAT,
     FRAME,
     LABELS,
@@ -32,9 +31,9 @@ LEAST_GAIN = 5e-11
 LEAST_SHARE = 1e-7
 
 
-@kernel(ROWS, FRAME, BINS, READ_LABELS, FLOAT, BOOL, MARGINS)
+@kernel(ROWS, FRAME, BINS, READ_LABELS, FLOAT, MARGINS)
 def screen(
-    rows: Rows, frame: Frame, bins: Bins, labels: Labels, caution: float, as_gain: bool, margins: Singles
+    rows: Rows, frame: Frame, bins: Bins, labels: Labels, caution: float, margins: Singles
 ) -> None:
     """Write each row's margin: positive only if no move of that row gains. `margins` is padded to whole tiles.
 
@@ -42,7 +41,7 @@ def screen(
     metric. That is w (T − |v|² W_b / (W_b + w)) with T = |u|² W_a / (W_a − w), and where positive it is at
     most w (T + T w / W_b − |v|²). The margin is the least of |v|² − T − T w / W_b over the other bins, with
     every rounding error counted against it when `caution` is 1. It is divided by the row's distance, so that
-    it says how far the means may drift, or with `as_gain` multiplied by w, so that its negative bounds the gain.
+    it says how far the means may drift.
     """
     rank, first, n_bins = len(bins.root), frame.n_nuisance, len(bins.totals)
     error = caution * (rank + 8) * ROUNDOFF
@@ -89,8 +88,7 @@ def screen(
             value = load(distances, (which, 0), TILE) - pull * per_share[which]
             nearest = where(value < nearest, value, nearest)
         nearest += square - slack
-        scale = weight if as_gain else 1.0 / sqrt(where(nearest > leave, nearest, leave) + 1e-30)
-        margin = (nearest - leave) * scale
+        margin = (nearest - leave) / sqrt(where(nearest > leave, nearest, leave) + 1e-30)
         # Overflow leaves NaN, which must not pass for a safe margin.
         store(margins, (start,), where(margin == margin, margin, -np.inf))
 
@@ -148,7 +146,7 @@ def best_move(rows: Rows, frame: Frame, bins: Bins, row: int, home: int, work: F
         if frame.n_nuisance:
             # A move that leaves the nuisance block singular has no meaningful value.
             gain = where(nuisance > 1e-9 - 1.0, (gain - nuisance) / (1.0 + nuisance), -1.0)
-        store(work, (rank,), gain)
+        store(work, (rank,), where(share + weight > 0.0, gain, -1.0))
         better = bits(gain > best)
         while better:
             lane = lowest(better)

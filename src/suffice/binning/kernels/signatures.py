@@ -6,7 +6,7 @@ from numba.extending import register_jitable
 from suffice.binning import layout
 from suffice.binning.layout import Bins, Climb, Frame, Pace, Rows
 
-INT, FLOAT, BOOL = types.int64, types.float64, types.boolean
+INT, FLOAT = types.int64, types.float64
 VECTOR, MATRIX = types.float64[::1], types.float64[:, ::1]
 LABELS, POSITIONS = types.int32[::1], types.int64[::1]
 MARGINS, PLANES = types.float32[::1], types.float32[:, ::1]

@@ -6,7 +6,7 @@ import numpy as np
 
 from suffice.binning.kernels.compiler import inline, kernel, step
 from suffice.binning.kernels.lanes import load, load_first, repeat, store, total
-from suffice.binning.kernels.signatures import BINS, FRAME, MATRIX, READ_LABELS, READ_MATRIX, READ_VECTOR, POSITIONS, STACK, VECTOR
+from suffice.binning.kernels.signatures import BINS, FRAME, LABELS, MATRIX, READ_LABELS, READ_MATRIX, READ_VECTOR, POSITIONS, STACK, VECTOR
 from suffice.binning.kernels.tiles import weight_of
 from suffice.binning.layout import COUNT, GROUP, SQUARES, STRIP, SUMS, TRACE, WEIGHT, Bins, Frame
 from suffice.core.arrays import Floats, Labels, Positions
@@ -31,6 +31,12 @@ def book(scores: Floats, row: int, weight: float, origin: Floats, totals: Floats
 def add_totals(scores: Floats, weights: Floats, labels: Labels, origin: Floats, totals: Floats) -> None:
     for row in range(len(labels)):
         book(scores, row, weight_of(weights, row), origin, totals, labels[row], 1.0)
+
+
+@kernel(LABELS, READ_LABELS)
+def renumber(labels: Labels, numbers: Labels) -> None:
+    for row in range(len(labels)):
+        labels[row] = numbers[np.uint32(labels[row])]
 
 
 @step
