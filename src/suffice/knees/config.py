@@ -74,7 +74,7 @@ class RobustKneeConfig:
 def resolve(config: RobustKneeConfig | None) -> RobustKneeConfig:
     if config is not None and not isinstance(config, RobustKneeConfig):
         raise InputError(f"config must be a RobustKneeConfig, not {type(config).__name__}.")
-    return config or RobustKneeConfig()
+    return config or _DEFAULT
 
 
 def check_shape(curve: object, direction: object) -> None:
@@ -96,3 +96,6 @@ def check_number(
         raise InputError(f"{name} must be {'a whole number' if whole else 'a number'}, not {value!r}.")
     if not low <= float(value) <= high:
         raise InputError(f"{name} must lie between {low:.12g} and {high:.12g}, not {value!r}.")
+
+
+_DEFAULT = RobustKneeConfig()

@@ -12,6 +12,7 @@ from suffice.display.summary import Result, Summary
 from suffice.knees.config import Floats, RobustKneeConfig, check_number, resolve
 from suffice.knees.inputs import finite_pair
 from suffice.knees.reasons import Reason
+from suffice.knees.scatter import median
 
 WINDOW_POINTS = 3
 MOST_POINTS_FOR_ALL_PAIRS = 1000
@@ -123,8 +124,7 @@ def _theil_sen(x: Floats, y: Floats, seed: int) -> float:
     else:
         run, rise = x[:, None] - x, y[:, None] - y
         usable = run > 0
-    slopes = np.sort(rise[usable] / run[usable])
-    return float(slopes[slopes.size // 2] + slopes[(slopes.size - 1) // 2]) / 2 if slopes.size else math.nan
+    return median(rise[usable] / run[usable]) if usable.any() else math.nan
 
 
 def _gains_over_line(

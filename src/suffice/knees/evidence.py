@@ -6,13 +6,14 @@ both integrate out in closed form. Nothing is refitted: a few matrix products gi
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
 from suffice.knees.config import Floats, Indices
-from suffice.knees.noise import Noise
+from suffice.knees.noise import Modes, Noise
 from suffice.knees.pooling import Groups
-from suffice.knees.shapes import Form, Strand
+from suffice.knees.shapes import Drawing, Form, draw
 
 COEFFICIENT_DENSITY = 0.5
 NOISE_E_FOLDS = 8.0
@@ -26,18 +27,27 @@ def log_sum(values: Floats) -> float:
 
 @dataclass(frozen=True)
 class Candidates:
-    """Shapes that were weighed. The last five arrays are [shapes, noise models]."""
+    """Shapes that were weighed. `log_posterior` and the arrays after it are [shapes, noise models]."""
 
-    strand: Indices  # into the list that was weighed
+    drawings: list[Drawing]
+    strand: Indices  # into the first drawing's strands
     prior: Floats
     place: Floats
-    cell: Floats  # the stretch of places that the shape stands for
-    values: Floats  # [shapes, groups]
+    cell: Floats
+    farthest: Floats
     log_posterior: Floats  # not normalised
     height: Floats  # the shape's coefficient
     rise: Floats  # the coefficient of x
     error: Floats  # the standard error of the height
     variance: Floats  # the noise level
+
+    def values(self, shape: int) -> Floats:
+        """Return one shape at each group."""
+        for drawing in self.drawings:
+            if shape < drawing.place.size:
+                break
+            shape -= drawing.place.size
+        return np.asarray(drawing.values[shape])
 
 
 class Regression:
@@ -46,7 +56,7 @@ class Regression:
     def __init__(self, groups: Groups, noise: Noise, further: Floats | None = None) -> None:
         self.groups, self.noise = groups, noise
         self.columns = np.array([np.ones(groups.x.size), groups.x, *(() if further is None else further)])
-        columns, y = self.columns @ noise.basis, groups.y @ noise.basis
+        columns, y = self.columns @ noise.modes.basis, groups.y @ noise.modes.basis
         weighted = noise.weights[:, None] * columns
         gram = weighted @ columns.T
         # The ridge keeps two shapes that nearly coincide from making the factorisation fail.
@@ -64,7 +74,7 @@ class Regression:
 
     def residual(self, values: Floats, model: int) -> Floats:
         """Return what the columns leave of `values`, under one noise model."""
-        coefficients = self._orthonormal[model] @ (values @ self.noise.basis) @ self._unmix[model]
+        coefficients = self._orthonormal[model] @ (values @ self.noise.modes.basis) @ self._unmix[model]
         return np.asarray(values - coefficients @ self.columns)
 
     def _integrated(self, squares: Floats, freedom: int) -> Floats:
@@ -76,41 +86,38 @@ class Regression:
         pooled = _over_noise_level(squares + scatter, freedom + repeats) - _over_noise_level(scatter, repeats)
         return np.where(squares * repeats > scatter * freedom, np.logaddexp(pooled, evidence - 1), pooled)
 
-    def _weigh(self, strands: list[Strand], numbers: list[int]) -> Candidates:
-        drawn = [strand.formula(self.groups.x, strand.grid) for strand in strands]
-        values = np.concatenate([values for values, _ in drawn])
-        shapes = values @ self.noise.basis
+    def _weigh(self, drawing: Drawing, strand: Indices, shapes: Floats, energy: Floats) -> Candidates:
         models, size, _ = self._orthonormal.shape
         shared = (self._orthonormal.reshape(models * size, -1) @ shapes.T).reshape(models, size, -1)
-        whole = self.noise.weights @ np.square(shapes).T
+        whole = self.noise.weights @ energy
         length = np.maximum(whole - np.square(shared).sum(1), 1e-10 * whole + 1e-300).T
         pull = shapes @ self._pull.T
         height = pull / length
         squares = np.maximum(self._squares - pull * height, 0) + self.noise.floor
         variance = squares / (self._freedom - 1)
-        prior = np.concatenate([strand.prior for strand in strands])
         # The variance term stops a coefficient from being less well known than its prior.
-        occam = prior[:, None] * COEFFICIENT_DENSITY / np.sqrt(length + 2 * variance)
+        occam = drawing.prior[:, None] * COEFFICIENT_DENSITY / np.sqrt(length + 2 * variance)
         log_posterior = self._constant + np.log(occam) + self._integrated(squares, self._freedom - 1)
         rise = self._coefficients[:, 1] - height * (self._unmix[:, None, :, 1] @ shared)[:, 0].T
+        error = np.sqrt(variance / length)
         return Candidates(
-            np.repeat(numbers, [strand.grid.size for strand in strands]),
-            prior,
-            np.concatenate([place for _, place in drawn]),
-            np.concatenate(
-                [strand.stretch(place) for strand, (_, place) in zip(strands, drawn, strict=True)]
-            ),
-            values,
+            [drawing],
+            strand,
+            drawing.prior,
+            drawing.place,
+            drawing.cell,
+            drawing.farthest,
             log_posterior,
             height,
             rise,
-            np.sqrt(variance / length),
+            error,
             variance,
         )
 
-    def weigh(self, strands: list[Strand]) -> Candidates:
+    def weigh(self, drawing: Drawing) -> Candidates:
         """Weigh every shape, on a finer grid wherever one grid point holds most of a contender's weight."""
-        parts = [self._weigh(strands, list(range(len(strands))))]
+        strands = drawing.strands
+        parts = [self._weigh(drawing, drawing.strand, *_remembered_transform(drawing, self.noise.modes))]
         score = parts[0].log_posterior.max(1)
         ends = np.cumsum([strand.grid.size for strand in strands]).tolist()
         rows = [slice(end - strand.grid.size, end) for end, strand in zip(ends, strands, strict=True)]
@@ -128,15 +135,22 @@ class Regression:
                     break
                 strand, cells = strand.refined(at)
                 table[cells] = -np.inf
-                parts.append(self._weigh([strand], [number]))
+                finer = draw([strand], self.groups.x, self.groups.is_merged)
+                parts.append(self._weigh(finer, finer.strand + number, *_transform(finer, self.noise.modes)))
                 table = parts[-1].log_posterior
                 scores = table.max(1)
                 top = max(top, scores.max())
-        if len(parts) == 1:
-            return parts[0]
-        return Candidates(
-            *(np.concatenate(arrays) for arrays in zip(*(vars(p).values() for p in parts), strict=True))
-        )
+        _, *columns = zip(*(vars(part).values() for part in parts), strict=True)
+        return Candidates([part.drawings[0] for part in parts], *map(np.concatenate, columns))
+
+
+def _transform(drawing: Drawing, modes: Modes) -> tuple[Floats, Floats]:
+    """Return the shapes in the noise's basis, [shapes, modes], and their squares, [modes, shapes]."""
+    shapes = drawing.values @ modes.basis
+    return shapes, np.square(shapes).T
+
+
+_remembered_transform = lru_cache(maxsize=8)(_transform)
 
 
 def _over_noise_level(squares: Floats, freedom: int) -> Floats:

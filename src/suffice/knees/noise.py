@@ -22,19 +22,36 @@ CHANGING_SIZE = 0.02  # for each way in which the size may change
 FEWEST_CYCLES = 3
 
 
+@dataclass(frozen=True, eq=False)
+class Modes:
+    """The basis for one layout of groups, and the noise models that do not depend on the curve."""
+
+    basis: Floats  # [groups, modes]: values @ basis are independent under every model
+    inverse: Floats  # [modes, groups]
+    frequency: Floats  # squared
+    gain: Floats  # [modes]: the variance that unit noise in every group gives
+    reach: float  # the variance that unit noise in every mode gives, averaged over the groups
+    log_determinant: float
+    spectra: Floats  # [models, modes]: variances
+    prior: Floats
+    wanders: Mask
+
+
 @dataclass(frozen=True)
 class Noise:
     """Noise models for one curve. The first is independent noise."""
 
-    basis: Floats  # [groups, modes]: values @ basis are independent under every model
-    inverse: Floats  # [modes, groups]
+    modes: Modes
     weights: Floats  # [models, modes]: inverse variances, up to a common scale
     log_prior: Floats  # [models], with the log determinant
     wanders: Mask  # [models]: whether its slow part could equally be a misfit of the shape
-    slow_share: Floats  # [models, modes]: that part's share of each mode's variance
     floor: Floats  # [models]: the least residual sum of squares
     least_sd: float  # the same for one group's value
     scatter: Floats  # [models]: the sum of squares among repeats, in units of the model's fastest noise
+
+    def slow_share(self, model: int) -> Floats:
+        """Return the wandering part's share of each mode's variance."""
+        return np.asarray(np.maximum(1 - self.weights[model], 0) * self.wanders[model])
 
 
 def noise_families(groups: Groups, y: Floats) -> list[Noise]:
@@ -50,37 +67,20 @@ def noise_families(groups: Groups, y: Floats) -> list[Noise]:
 
 
 def _models(groups: Groups, profile: Floats, least_sd: float, share: float) -> Noise:
-    modes, frequency, spectra, prior, wanders = _spectra(
-        np.array([groups.count, groups.rank, profile]).tobytes()
-    )
-    scale = np.sqrt(groups.count) / profile
-    basis = modes * scale[:, None]
-    seasons = _seasonal_spectra(groups, basis, frequency)
-    chance = SEASONAL / frequency.size / max(len(seasons), 1)  # the period was picked among as many
-    weights = 1 / np.concatenate([spectra, seasons])
-    log_prior = np.log(share * np.append(prior, [chance] * len(seasons)))
-    log_prior += np.log(weights).sum(1) / 2 + np.log(scale).sum()
-    wanders = np.append(wanders, np.zeros(len(seasons), bool))
-
-    floor = weights @ (np.square(basis).sum(0) * least_sd**2)
-    slow_share = np.where(wanders[:, None], np.clip(1 - weights, 0, 1), 0)
+    modes = _modes(np.array([groups.count, groups.rank, profile]).tobytes())
+    seasons = _seasonal_spectra(groups, modes.basis, modes.frequency)
+    chance = SEASONAL / profile.size / max(len(seasons), 1)  # the period was picked among as many
+    weights = 1 / np.concatenate([modes.spectra, seasons])
+    log_prior = np.log(share * np.concatenate([modes.prior, [chance] * len(seasons)]))
+    log_prior += np.log(weights).sum(1) / 2 + modes.log_determinant
+    wanders = np.concatenate([modes.wanders, np.zeros(len(seasons), bool)])
+    floor = weights @ modes.gain * least_sd**2
     scatter = (groups.repeat_squares + groups.repeat_freedom / profile.size * least_sd**2) @ profile**-2.0
-    return Noise(
-        basis,
-        modes.T / scale,
-        weights,
-        log_prior,
-        wanders,
-        slow_share,
-        floor,
-        least_sd,
-        scatter * weights.max(1),
-    )
+    return Noise(modes, weights, log_prior, wanders, floor, least_sd, scatter * weights.max(1))
 
 
 @lru_cache(maxsize=16)
-def _spectra(layout: bytes) -> tuple[Floats, Floats, Floats, Floats, Mask]:
-    """Return the modes and their squared frequencies, then the variances and priors of the fixed models."""
+def _modes(layout: bytes) -> Modes:
     count, ranks, profile = np.frombuffer(layout).reshape(3, -1)
     length = ranks[-1] + ranks[0]
     # Where the noise is larger, the beads are lighter and the string is slacker. A constant stays a mode.
@@ -100,7 +100,19 @@ def _spectra(layout: bytes) -> tuple[Floats, Floats, Floats, Floats, Mask]:
     kinds = [np.ones((1, ranks.size)), correlated, smoothed, blurred, walk[None]]
     sizes = [len(kind) for kind in kinds]
     prior = np.repeat(np.divide([INDEPENDENT, CORRELATED, SMOOTHED, BLURRED_WALK, WALK], sizes), sizes)
-    return modes, frequency, np.vstack(kinds), prior, np.repeat([False, False, False, True, True], sizes)
+    scale = np.sqrt(count) / profile
+    basis, inverse = modes * scale[:, None], modes.T / scale
+    return Modes(
+        basis=basis,
+        inverse=inverse,
+        frequency=frequency,
+        gain=np.square(basis).sum(0),
+        reach=float(np.square(inverse).sum(0).mean()),
+        log_determinant=float(np.log(scale).sum()),
+        spectra=np.vstack(kinds),
+        prior=prior,
+        wanders=np.repeat([False, False, False, True, True], sizes),
+    )
 
 
 def _size_profile(groups: Groups, least_sd: float) -> Floats | None:

@@ -95,8 +95,7 @@ def _spikes(x: Floats, y: Floats, rough: Floats, sd: float) -> Mask:
 
 def _spread(y: Floats) -> float:
     """Return the range without the two extremes, either of which may be the outlier."""
-    ordered = np.sort(y)
-    return float(ordered[-2] - ordered[1])
+    return float(np.ptp(np.delete(y, [y.argmin(), y.argmax()])))
 
 
 def _lone_end(x: Floats, y: Floats, sd: float) -> tuple[bool, bool]:

@@ -60,12 +60,12 @@ class Weighing:
 
 
 def weigh_shapes(groups: Groups, y: Floats) -> Weighing:
-    strands = dictionary(groups)
+    drawing = dictionary(groups)
     weighings = []
     for noise in noise_families(groups, y):
         regression = Regression(groups, noise)
-        found = regression.weigh(strands)
-        forms = np.array([strand.form for strand in strands])[found.strand]
+        found = regression.weigh(drawing)
+        forms = np.array([strand.form for strand in drawing.strands])[found.strand]
         line = log_sum(_line_evidence(regression, found, forms == Form.WILD_END))
         weighings.append(Weighing(regression, found, forms, line))
     if len(weighings) == 1:
@@ -146,12 +146,12 @@ def _line_evidence(regression: Regression, found: Candidates, ends: Mask) -> Flo
 def fitted(regression: Regression, found: Candidates, shape: int, model: int) -> tuple[Floats, float]:
     """Return one candidate's curve, with any wandering part of its residuals, and that curve's roughness."""
     noise, y = regression.noise, regression.groups.y
-    rest = y - found.height[shape, model] * found.values[shape]
+    rest = y - found.height[shape, model] * found.values(shape)
     residual = regression.residual(rest, model)
-    share = noise.slow_share[model]
+    share = noise.slow_share(model)
     # What a Wiener filter leaves uncertain, averaged over the modes and the groups.
-    blur = math.sqrt(found.variance[shape, model] * share.mean() * np.square(noise.inverse).sum(0).mean())
-    return y - residual + (share * (residual @ noise.basis)) @ noise.inverse, blur
+    blur = math.sqrt(found.variance[shape, model] * share.mean() * noise.modes.reach)
+    return y - residual + (share * (residual @ noise.modes.basis)) @ noise.modes.inverse, blur
 
 
 def _formula_accounts(
@@ -179,7 +179,7 @@ def _formula_accounts(
         corner = bool(2 * weights @ is_corner[members] > weights.sum())
         lead = members[(weights * (is_corner[members] == corner)).argmax()]
         rows = shape[members]
-        farthest = farthest_samples(regression.groups, found, rows)
+        farthest = found.farthest[rows]
         if doubted is not None:
             # Where the residuals wander, the formula may be wrong, so the outline's knee widens the interval.
             farthest = np.where(regression.noise.wanders[model[members]], doubted, farthest)
@@ -243,14 +243,6 @@ def _within_groups(groups: Groups, y: Floats, trace: Floats, outline: freeform.O
         )
     heights = y - x * rise / (groups.x[last] - groups.x[first])
     return float(x[heights.argmax() if outline.concave else heights.argmin()])
-
-
-def farthest_samples(groups: Groups, found: Candidates, shapes: Indices) -> Floats:
-    """Return, for each shape, the sample that is farthest from the chord."""
-    if groups.is_merged:
-        return found.place[shapes]
-    after = groups.x.searchsorted(found.place[shapes]).clip(1, groups.x.size - 1)
-    return np.asarray(groups.x[after - (found.values[shapes, after - 1] > found.values[shapes, after])])
 
 
 def spread(

@@ -9,8 +9,8 @@ from suffice.knees import freeform
 from suffice.knees.config import Floats
 from suffice.knees.evidence import Candidates, Regression, log_sum
 from suffice.knees.pooling import pool
-from suffice.knees.posterior import LINE_PRIOR, NEGLIGIBLE, farthest_samples, spread, weigh_shapes
-from suffice.knees.shapes import Form, dictionary
+from suffice.knees.posterior import LINE_PRIOR, NEGLIGIBLE, spread, weigh_shapes
+from suffice.knees.shapes import Drawing, Form, Strand, dictionary, draw
 
 MOST_FEATURES = 12
 POINTS_PER_FEATURE = 4
@@ -43,11 +43,14 @@ class _Search:
     def __init__(self, x: Floats, y: Floats) -> None:
         self.groups = pool(x, y)
         self.noise = weigh_shapes(self.groups, y).regression.noise
-        strands = dictionary(self.groups)
+        strands = dictionary(self.groups).strands
         # An S or a bump would stand in for the corners that the search is after, so they compete as rivals.
         self.rivals = [strand for strand in strands if strand.form in (Form.S_CURVE, Form.BUMP)]
-        self.strands = [strand for strand in strands if strand.form not in (Form.S_CURVE, Form.BUMP)]
-        self.strands = [strand for strand in self.strands if strand.form is not Form.WILD_END]
+        self.strands = [strand for strand in strands if strand.form <= Form.STEP]
+        self.drawing = self.draw(self.strands)
+
+    def draw(self, strands: list[Strand]) -> Drawing:
+        return draw(strands, self.groups.x, self.groups.is_merged)
 
     def regression(self, columns: list[Floats]) -> Regression:
         return Regression(self.groups, self.noise, np.array(columns) if columns else None)
@@ -58,7 +61,7 @@ class _Search:
 
     def best_addition(self, others: list[Feature]) -> Feature:
         fit = self.regression([other.values for other in others])
-        found = fit.weigh(self.strands)
+        found = fit.weigh(self.drawing)
         scores = _per_shape(found)
         # The strand first, or the many close shapes of a refined grid would each lose to one coarse one.
         strand = int(np.bincount(found.strand, np.exp(scores - scores.max())).argmax())
@@ -67,7 +70,7 @@ class _Search:
         cost = min(total - scores[best] + math.log(found.prior[best]), 0)
         odds = total - log_sum(fit.log_evidence)
         return Feature(
-            self.strands[strand].form, strand, found.values[best], place, (place, place), odds, cost
+            self.strands[strand].form, strand, found.values(best), place, (place, place), odds, cost
         )
 
     def placed(self, feature: Feature, others: list[Feature]) -> Feature:
@@ -82,7 +85,7 @@ class _Search:
             if other.form is Form.CORNER and other.strand
         ]
         columns += [(x > other.place).astype(float) for other in others if not other.strand]
-        found = self.regression(columns).weigh([self.strands[feature.strand]])
+        found = self.regression(columns).weigh(self.draw([self.strands[feature.strand]]))
         before = max((other.place for other in others if other.place < feature.place), default=0)
         after = min((other.place for other in others if other.place > feature.place), default=1)
         scores = np.where((before < found.place) & (found.place < after), _per_shape(found), -np.inf)
@@ -90,8 +93,7 @@ class _Search:
             return feature
         shapes = np.flatnonzero(scores > scores.max() - NEGLIGIBLE)
         weights = np.exp(scores[shapes] - scores.max())
-        samples = farthest_samples(self.groups, found, shapes)
-        place, interval = spread(found.place[shapes], found.cell[shapes], weights, samples)
+        place, interval = spread(found.place[shapes], found.cell[shapes], weights, found.farthest[shapes])
         values = (
             self.strands[feature.strand].formula(x, np.array([place]))[0][0]
             if not feature.strand
@@ -115,7 +117,7 @@ class _Search:
         polynomials = [
             log_sum(self.regression(powers[:size]).log_evidence) - size for size in range(1, degree)
         ]
-        shapes = log_sum(self.regression([]).weigh(self.rivals).log_posterior)
+        shapes = log_sum(self.regression([]).weigh(self.draw(self.rivals)).log_posterior)
         return log_sum(np.array([*polynomials, shapes, free]))
 
 

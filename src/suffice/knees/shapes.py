@@ -7,11 +7,11 @@ Shapes come in strands: one formula, with one parameter on a grid that can be re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 
-from suffice.knees.config import Floats
+from suffice.knees.config import Floats, Indices
 from suffice.knees.pooling import Groups
 
 
@@ -55,6 +55,34 @@ class Strand:
         return replace(self, grid=grid, cell=cell, prior=prior), cells
 
 
+@dataclass(frozen=True, eq=False)
+class Drawing:
+    """The shapes of some strands, at each group. All arrays but `values` are [shapes]."""
+
+    strands: list[Strand]
+    strand: Indices  # into `strands`
+    prior: Floats
+    place: Floats
+    cell: Floats  # the stretch of places that the shape stands for
+    farthest: Floats  # the sample that is farthest from the chord
+    values: Floats  # [shapes, groups]
+
+
+def draw(strands: list[Strand], x: Floats, is_merged: bool) -> Drawing:
+    parts, places = zip(*(strand.formula(x, strand.grid) for strand in strands), strict=True)
+    values, place = np.concatenate(parts), np.concatenate(places)
+    after, shapes = 1 + x[1:-1].searchsorted(place), np.arange(place.size)
+    return Drawing(
+        strands,
+        np.arange(len(strands)).repeat([strand.grid.size for strand in strands]),
+        np.concatenate([strand.prior for strand in strands]),
+        place,
+        np.concatenate([strand.stretch(own) for strand, own in zip(strands, places, strict=True)]),
+        place if is_merged else x[after - (values[shapes, after - 1] > values[shapes, after])],
+        values,
+    )
+
+
 def _corner(x: Floats, at: Floats) -> tuple[Floats, Floats]:
     return np.minimum(x * (1 / at)[:, None], (1 - x) * (1 / (1 - at))[:, None]), at
 
@@ -62,14 +90,13 @@ def _corner(x: Floats, at: Floats) -> tuple[Floats, Floats]:
 def _pooled_corner(groups: Groups, totals: Floats, x: Floats, at: Floats) -> tuple[Floats, Floats]:
     """Average a corner exactly over the group that it falls in, so that it is placed within the group."""
     values, _ = _corner(x, at)
-    if x is groups.x:
-        split = groups.samples.searchsorted(at)
-        group = groups.starts.searchsorted(split, "right") - 1
-        start = groups.starts[group]
-        stop = start + groups.count[group].astype(int)
-        rising = (totals[split] - totals[start]) / at
-        falling = (stop - split - totals[stop] + totals[split]) / (1 - at)
-        values[np.arange(at.size), group] = (rising + falling) / groups.count[group]
+    split = groups.samples.searchsorted(at)
+    group = groups.starts.searchsorted(split, "right") - 1
+    start = groups.starts[group]
+    stop = start + groups.count[group].astype(int)
+    rising = (totals[split] - totals[start]) / at
+    falling = (stop - split - totals[stop] + totals[split]) / (1 - at)
+    values[np.arange(at.size), group] = (rising + falling) / groups.count[group]
     return values, at
 
 
@@ -117,6 +144,12 @@ def _step(x: Floats, at: Floats) -> tuple[Floats, Floats]:
     return (x > at[:, None]).astype(float), at
 
 
+def _pooled_step(groups: Groups, x: Floats, at: Floats) -> tuple[Floats, Floats]:
+    """Return the share of each group that lies past the step."""
+    before = groups.samples.searchsorted(at, "right")[:, None] - groups.starts
+    return np.clip(1 - before / groups.count, 0, 1), at
+
+
 def _wild_end(x: Floats, at: Floats) -> tuple[Floats, Floats]:
     return (np.arange(x.size) == (x.size - 1) * at[:, None]).astype(float), at
 
@@ -153,22 +186,37 @@ _SMOOTH = [
 CORNER_PRIOR, STEP_PRIOR = 0.2, 0.03
 
 
-def dictionary(groups: Groups) -> list[Strand]:
-    """Return every strand, the sharp corners first and the steps second."""
-    x = groups.x
-    # Corners sit on the inner samples, and between them on short curves.
+def dictionary(groups: Groups) -> Drawing:
+    """Return every shape, the sharp corners first and the steps second."""
+    if not groups.is_merged:
+        return _plain_dictionary(groups.x.tobytes())
+    corners = _corners(groups.x, partial(_pooled_corner, groups, np.append(0, groups.samples.cumsum())))
+    # A step may fall anywhere within a group, so this grid can be refined.
+    borders = (groups.samples[groups.starts[1:]] + groups.samples[groups.starts[1:] - 1]) / 2
+    steps = _steps(
+        (borders[1:] + borders[:-1])[1:-1] / 2, np.diff(borders)[1:-1], partial(_pooled_step, groups)
+    )
+    return draw([corners, steps, *_SMOOTH], groups.x, is_merged=True)
+
+
+@lru_cache(maxsize=8)
+def _plain_dictionary(layout: bytes) -> Drawing:
+    """Curves come in batches that share their x, as all evenly spaced ones of one length do."""
+    x = np.frombuffer(layout)
+    between = (x[1:-2] + x[2:-1]) / 2
+    return draw([_corners(x, _corner), _steps(between, 0 * between, _step), *_SMOOTH], x, is_merged=False)
+
+
+def _corners(x: Floats, formula: Formula) -> Strand:
+    """Put corners on the inner samples, and between them on short curves."""
     parts = max(1, 60 // x.size)
     places = np.interp(np.arange(parts, (x.size - 2) * parts + 1) / parts, np.arange(x.size), x)
     gaps = np.diff(places)
-    cell = (
-        np.minimum(np.append(gaps, gaps[-1]) + np.append(gaps[0], gaps), 2 * np.minimum(places, 1 - places))
-        / 2
-    )
+    both_gaps = np.append(gaps, gaps[-1]) + np.append(gaps[0], gaps)
+    cell = np.minimum(both_gaps / 2, np.minimum(places, 1 - places))
     # Half of the prior is even in x, and half is even in the samples: people sample where things happen.
-    prior = CORNER_PRIOR * (cell / cell.sum() + 1 / cell.size) / 2
-    corner: Formula = _corner
-    if groups.is_merged:
-        corner = partial(_pooled_corner, groups, np.append(0, groups.samples.cumsum()))
-    between = (x[1:-2] + x[2:-1]) / 2
-    steps = Strand(Form.STEP, _step, between, 0 * between, np.full(between.size, STEP_PRIOR / between.size))
-    return [Strand(Form.CORNER, corner, places, cell, prior), steps, *_SMOOTH]
+    return Strand(Form.CORNER, formula, places, cell, CORNER_PRIOR * (cell / cell.sum() + 1 / cell.size) / 2)
+
+
+def _steps(places: Floats, cell: Floats, formula: Formula) -> Strand:
+    return Strand(Form.STEP, formula, places, cell, np.full(places.size, STEP_PRIOR / places.size))
