@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from suffice.analysis.templates import Templates as Templates
     from suffice.core.errors import InputError as InputError
     from suffice.core.errors import SufficeWarning as SufficeWarning
     from suffice.knees.config import RobustKneeConfig as RobustKneeConfig
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from suffice.knees.single import robust_knee as robust_knee
 
 _PUBLIC = {
+    "analysis.templates": ["Templates"],
     "core.errors": ["InputError", "SufficeWarning"],
     "knees.config": ["RobustKneeConfig"],
     "knees.confirm": ["PreparedCurve", "SegmentEvidence", "confirm_segmented_model"],
