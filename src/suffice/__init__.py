@@ -8,8 +8,38 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from suffice.analysis.templates import Templates as Templates
+    from suffice.api.information import RetentionUncertainty as RetentionUncertainty
+    from suffice.api.information import binned_fisher_information as binned_fisher_information
+    from suffice.api.information import exchange_stability_report as exchange_stability_report
+    from suffice.api.information import fisher_information as fisher_information
+    from suffice.api.information import information_report as information_report
+    from suffice.api.information import retention_uncertainty as retention_uncertainty
+    from suffice.api.labels import certify_partition as certify_partition
+    from suffice.api.labels import efficient_score_bound as efficient_score_bound
+    from suffice.api.labels import optimize_partition as optimize_partition
+    from suffice.api.rules import fit_cuts as fit_cuts
+    from suffice.api.rules import fit_edges as fit_edges
+    from suffice.api.rules import fit_quantizer as fit_quantizer
+    from suffice.api.rules import load_rule as load_rule
+    from suffice.binning.ceiling import EfficientScoreBound as EfficientScoreBound
+    from suffice.binning.certify import Certificate as Certificate
+    from suffice.binning.configs import DExchangeConfig as DExchangeConfig
+    from suffice.binning.configs import MahalanobisLloydConfig as MahalanobisLloydConfig
+    from suffice.binning.criteria import DOptimality as DOptimality
+    from suffice.binning.criteria import NormalizedTrace as NormalizedTrace
+    from suffice.binning.criteria import ProfiledDOptimality as ProfiledDOptimality
+    from suffice.binning.cuts import CutRule as CutRule
+    from suffice.binning.edges import EdgeRule as EdgeRule
+    from suffice.binning.report import InformationReport as InformationReport
+    from suffice.binning.results import CutsFit as CutsFit
+    from suffice.binning.results import EdgesFit as EdgesFit
+    from suffice.binning.results import PartitionResult as PartitionResult
+    from suffice.binning.results import QuantizerFit as QuantizerFit
+    from suffice.binning.rules import Quantizer as Quantizer
+    from suffice.binning.stability import StabilityReport as StabilityReport
     from suffice.core.errors import InputError as InputError
     from suffice.core.errors import SufficeWarning as SufficeWarning
+    from suffice.core.inputs import ScoreTable as ScoreTable
     from suffice.knees.config import RobustKneeConfig as RobustKneeConfig
     from suffice.knees.confirm import PreparedCurve as PreparedCurve
     from suffice.knees.confirm import SegmentEvidence as SegmentEvidence
@@ -24,6 +54,27 @@ if TYPE_CHECKING:
     from suffice.knees.single import robust_knee as robust_knee
 
 _PUBLIC = {
+    "api.information": [
+        "RetentionUncertainty",
+        "binned_fisher_information",
+        "exchange_stability_report",
+        "fisher_information",
+        "information_report",
+        "retention_uncertainty",
+    ],
+    "api.labels": ["certify_partition", "efficient_score_bound", "optimize_partition"],
+    "api.rules": ["fit_cuts", "fit_edges", "fit_quantizer", "load_rule"],
+    "binning.ceiling": ["EfficientScoreBound"],
+    "binning.certify": ["Certificate"],
+    "binning.configs": ["DExchangeConfig", "MahalanobisLloydConfig"],
+    "binning.criteria": ["DOptimality", "NormalizedTrace", "ProfiledDOptimality"],
+    "binning.cuts": ["CutRule"],
+    "binning.edges": ["EdgeRule"],
+    "binning.report": ["InformationReport"],
+    "binning.results": ["CutsFit", "EdgesFit", "PartitionResult", "QuantizerFit"],
+    "binning.rules": ["Quantizer"],
+    "binning.stability": ["StabilityReport"],
+    "core.inputs": ["ScoreTable"],
     "analysis.templates": ["Templates"],
     "core.errors": ["InputError", "SufficeWarning"],
     "knees.config": ["RobustKneeConfig"],

@@ -41,7 +41,11 @@ def partition(
     rows: Rows, space: Space, n_bins: int, config: Config, labels: Labels | None, seed: int, workers: Workers
 ) -> Partition:
     space.check_bins(n_bins)
-    state = _start(rows, space, n_bins, seed, workers) if labels is None else _given(rows, space, n_bins, labels, workers)
+    state = (
+        _start(rows, space, n_bins, seed, workers)
+        if labels is None
+        else _given(rows, space, n_bins, labels, workers)
+    )
     state.record()
     if isinstance(config, MahalanobisLloydConfig):
         textbook.guarded_lloyd(state, space)
@@ -87,7 +91,9 @@ def _start(rows: Rows, space: Space, n_bins: int, seed: int, workers: Workers) -
         refill(state)
         return state
     if frame.n_nuisance:
-        planes = search_planes(rows, space, n_bins, Floors(), seed, workers, for_new_rows=False)[0]
+        planes = search_planes(rows, space, n_bins, Floors(), seed, workers, for_new_rows=False).astype(
+            np.float32
+        )
     else:
         race = Race(rows, frame, n_bins, seed, workers)
         planes = race.final(race.heats(n_bins))
@@ -98,7 +104,9 @@ def _given(rows: Rows, space: Space, n_bins: int, labels: Labels, workers: Worke
     state = Labelling(rows, space.frame, labels, n_bins, workers)
     state.recount()
     if not (counts := state.bins.totals[:, COUNT]).all():
-        raise InputError(f"initial_labels leave bin {counts.argmin()} empty. Give each bin a row with weight.")
+        raise InputError(
+            f"initial_labels leave bin {counts.argmin()} empty. Give each bin a row with weight."
+        )
     if state.value == -np.inf:
         raise InputError("initial_labels keep nothing along some direction: their information is singular.")
     return state
@@ -112,7 +120,9 @@ def _reorder(state: Labelling, space: Space) -> None:
 
 def bin_order(totals: Floats, space: Space) -> Labels:
     """Order bins by their mean score for the first parameter of interest."""
-    return (totals[:, SUMS + space.goal.interest[0]] / totals[:, WEIGHT]).argsort(kind="stable").astype(np.int32)
+    return (
+        (totals[:, SUMS + space.goal.interest[0]] / totals[:, WEIGHT]).argsort(kind="stable").astype(np.int32)
+    )
 
 
 def _nearest_means(state: Labelling, space: Space) -> tuple[Floats, Labels]:

@@ -50,17 +50,19 @@ def search_planes(
     workers: Workers,
     for_new_rows: bool = True,
     starts: list[Singles] | None = None,
-) -> tuple[Singles, float]:
-    """Return the best planes found, and their value."""
+) -> Floats:
+    """Return the best planes found, over working coordinates."""
     best = NOTHING
     if (direction := line_direction(space)) is None:
         for planes in starts or find_starts(rows, space, n_bins, seed, workers):
             best = max(best, Walk(rows, space, planes, floors, workers, for_new_rows).run(), key=_value)
     if best is NOTHING:
         slabs = _slabs(rows, space, n_bins, floors, direction)
-        best = Walk(rows, space, slabs, floors, workers, for_new_rows).run()
-        return (slabs, -np.inf) if best is NOTHING else (best.planes, best.value)
-    return best.planes, best.value
+        if direction is None:
+            best = Walk(rows, space, slabs.astype(np.float32), floors, workers, for_new_rows).run()
+        if best is NOTHING:
+            return slabs
+    return best.planes.astype(np.float64)
 
 
 def unsigned(rows: Rows, space: Space) -> tuple[Rows, Frame]:
@@ -167,7 +169,10 @@ class Walk:
             fullness = self.floors.fullness(held)
             # Neighbours at their floor take rows from each other, so later lifts overshoot a little.
             spare = min(float(np.minimum(fullness, 2.0).mean()) - 1, 0.1)
-            if not self._lift(int(fullness.argmin()), self.floors.times(1 + max(spare, 0.0) * lift / (LIFTS_PER_BIN * n_bins))):
+            if not self._lift(
+                int(fullness.argmin()),
+                self.floors.times(1 + max(spare, 0.0) * lift / (LIFTS_PER_BIN * n_bins)),
+            ):
                 return False
         return bool(self.floors.hold(held).all())
 
@@ -193,7 +198,7 @@ class Walk:
         return False
 
 
-def _slabs(rows: Rows, space: Space, n_bins: int, floors: Floors, line: Floats | None) -> Singles:
+def _slabs(rows: Rows, space: Space, n_bins: int, floors: Floors, line: Floats | None) -> Floats:
     """Cut along one direction. That is exact on a line, and elsewhere meets any floors that can be met so."""
     frame, scatter = space.frame, space.scatter()
     axes = [np.linalg.eigh(scatter)[1][:, -1], *(np.eye(space.rank)[::-1][:3] if line is None else [])]
@@ -210,7 +215,7 @@ def _slabs(rows: Rows, space: Space, n_bins: int, floors: Floors, line: Floats |
             continue
         edges, steps = (grid.below[gaps] + grid.above[gaps]) / 2, np.arange(n_bins) - n_bins // 2
         offsets = -np.r_[0.0, edges.cumsum()]
-        return np.column_stack([np.outer(steps, axis), offsets - offsets[n_bins // 2]]).astype(np.float32)
+        return np.column_stack([np.outer(steps, axis), offsets - offsets[n_bins // 2]])
     raise max(refusals, key=lambda refusal: refusal.most_bins)
 
 

@@ -63,13 +63,17 @@ class Rule(Result):
             whole_rows = data.reshape(-1, 1) if data.ndim == 1 else data.rechunk({1: -1})
             return whole_rows.map_blocks(self.assign, n_threads=1, drop_axis=1, meta=np.empty(0, np.int32))
         values, _ = as_matrix(data, "the data", self.names)
-        if values.shape[1] != self.n_columns:
-            raise InputError(
-                f"The rule reads {self.n_columns} column{'s' * (self.n_columns != 1)}"
-                f"{f' ({listing(self.names)})' if self.names else ''}, but the data have {values.shape[1]}."
-            )
+        self.check_width(values.shape[1])
         with Workers(n_threads) as workers:
             return self.label(values, workers)
+
+    def check_width(self, n_columns: int) -> None:
+        if n_columns != self.n_columns:
+            names = f" ({listing(self.names)})" if self.names else ""
+            plural = "s" * (self.n_columns != 1)
+            raise InputError(
+                f"The rule reads {self.n_columns} column{plural}{names}, but the data have {n_columns}."
+            )
 
     def save(self, path: PathLike, *, inputs: Iterable[PathLike] = ()) -> None:
         """Write the rule as JSON, under exactly this name, which must not be one of `inputs`."""
@@ -110,7 +114,9 @@ class Quantizer(Rule):
         slopes = saved.numbers(slopes, "slopes", None, None if names is None else len(names))
         whole_number("the number of bins", len(slopes), 1, MOST_BINS + 1)
         whole_number("the number of columns", slopes.shape[1], 1)
-        return cls.from_planes(np.column_stack([slopes, saved.numbers(offsets, "offsets", len(slopes))]), names)
+        return cls.from_planes(
+            np.column_stack([slopes, saved.numbers(offsets, "offsets", len(slopes))]), names
+        )
 
     @property
     def n_bins(self) -> int:

@@ -24,10 +24,21 @@ NO_VALUES = np.empty(0)
 
 
 class Labelling:
-    """Labels for rows, their exact totals, and a record of how they came about."""
+    """Labels for rows, their exact totals, and a record of how they came about.
 
-    def __init__(self, rows: Rows, frame: Frame, labels: Labels, n_bins: int, workers: Workers) -> None:
-        self.rows, self.frame, self.labels, self.workers = rows, frame, labels, workers
+    `others` are the totals of rows that are not here, and stay in their bins.
+    """
+
+    def __init__(
+        self,
+        rows: Rows,
+        frame: Frame,
+        labels: Labels,
+        n_bins: int,
+        workers: Workers,
+        others: Floats | float = 0.0,
+    ) -> None:
+        self.rows, self.frame, self.labels, self.workers, self.others = rows, frame, labels, workers, others
         self.bins: Bins = empty_bins(frame, n_bins)
         self.value = -np.inf
         self.history: list[float] = []
@@ -35,7 +46,8 @@ class Labelling:
 
     def recount(self) -> None:
         n_bins = len(self.bins.totals)
-        self.bins.totals[:] = passes.count_totals(self.rows, self.labels, n_bins, self.frame, self.workers)
+        own = passes.count_totals(self.rows, self.labels, n_bins, self.frame, self.workers)
+        np.add(own, self.others, out=self.bins.totals)
         self.evaluate()
 
     def evaluate(self) -> None:

@@ -54,7 +54,9 @@ class Space:
 
     def check_bins(self, n_bins: int) -> None:
         if n_bins <= self.rank and n_bins < (least := self.least_bins()):
-            why = "Scores that average to zero need one bin more than there are parameters. " * (least > self.rank)
+            why = "Scores that average to zero need one bin more than there are parameters. " * (
+                least > self.rank
+            )
             raise InputError(
                 f"{n_bins} bin{'s' * (n_bins > 1)} cannot measure {self.rank} independent "
                 f"parameter{'s' * (self.rank > 1)}. {why}Ask for at least {least} bins, or add a prior."
@@ -66,8 +68,10 @@ class Space:
         return np.column_stack([slopes, planes[:, -1] - slopes @ self.frame.origin[: slopes.shape[1]]])
 
 
-def make_space(source: Source, criterion: Criterion | None, workers: Workers) -> Space:
-    names = column_names(source)
+def make_space(
+    source: Source, criterion: Criterion | None, workers: Workers, names: tuple[str, ...] = ()
+) -> Space:
+    names = names or column_names(source)
     goal = resolve(criterion, names)
     moments = measure(source, workers)
     mean = moments.mean
@@ -88,7 +92,13 @@ def make_space(source: Source, criterion: Criterion | None, workers: Workers) ->
     origin = np.zeros(padded(len(names), STRIP))
     origin[: len(names)] = mean
     code = TRACE if goal.is_trace else LOG_DET
-    return Space(Frame(origin, whitening, base(), 1 / moments.weight, n_nuisance, code), goal, names, moments, source.estimated_by)
+    return Space(
+        Frame(origin, whitening, base(), 1 / moments.weight, n_nuisance, code),
+        goal,
+        names,
+        moments,
+        source.estimated_by,
+    )
 
 
 def _whiten(full: Floats, goal: Goal, names: tuple[str, ...]) -> tuple[Floats, int, float]:

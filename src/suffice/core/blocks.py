@@ -78,6 +78,7 @@ class MemorySource:
     names: tuple[str, ...] | None = None
     estimated_by: str | None = None
     features: Floats = field(default_factory=lambda: NO_FEATURES)
+    places: Callable[[int], str] = "row {}".format
 
     def __post_init__(self) -> None:
         if not len(self.scores):
@@ -98,12 +99,14 @@ class MemorySource:
         return reduce(operator.add, self.map(task, workers))
 
     def locate(self, row: int) -> str:
-        return f"row {row}"
+        return self.places(row)
 
 
 def held(block: Block, like: Source) -> MemorySource:
     """Make a source of some rows that came from another."""
-    return MemorySource(block.scores, block.weights, like.names, like.estimated_by, block.features)
+    return MemorySource(
+        block.scores, block.weights, like.names, like.estimated_by, block.features, like.locate
+    )
 
 
 def column_names(source: Source) -> tuple[str, ...]:

@@ -19,6 +19,15 @@ def whole_number(name: str, value: Any, least: int, most: int | None = None) -> 
     return number
 
 
+def bin_count(value: Any, most: int) -> int | None:
+    """Return a number of bins, or None for "auto"."""
+    if isinstance(value, str):
+        if value == "auto":
+            return None
+        raise InputError(f"n_bins must be a whole number or 'auto', not {value!r}.")
+    return whole_number("n_bins", value, 1, most)
+
+
 def non_negative(name: str, value: Any) -> float:
     if isinstance(value, bool) or not isinstance(value, numbers.Real) or not 0 <= float(value) < math.inf:
         raise InputError(f"{name} must be a finite number that is not negative, not {value!r}.")

@@ -146,7 +146,7 @@ def require_finite(values: Floats, what: str, names: Names = None, first_row: in
         )
 
 
-def as_labels(data: Any, what: str, n_rows: int, n_bins: int | None) -> Labels:
+def as_labels(data: Any, what: str, n_rows: int, n_bins: int | None, first_row: int = 0) -> Labels:
     values = data if type(data) is np.ndarray and data.dtype.kind in "iu" else as_numbers(data, what)
     if values.shape != (n_rows,):
         values = as_vector(values, what, n_rows)
@@ -156,7 +156,9 @@ def as_labels(data: Any, what: str, n_rows: int, n_bins: int | None) -> Labels:
         good &= values == np.floor(values)
     if not good.all():
         row = int(good.argmin())
-        raise InputError(f"{what} must be whole numbers from 0 to {limit - 1}, but row {row} has {values[row]:g}.")
+        raise InputError(
+            f"{what} must be whole numbers from 0 to {limit - 1}, but row {first_row + row} has {values[row]:g}."
+        )
     return values.astype(np.int32)
 
 
@@ -164,13 +166,21 @@ def is_weight_name(name: str) -> bool:
     return name.strip().casefold() in ("weight", "weights")
 
 
-def memory_source(scores: Any, weights: Any = None, wanted: Names = None, what: str = "scores") -> MemorySource:
+def without_weights(columns: Mapping[str, Any], weights: Any) -> dict[str, Any]:
+    """Leave out the column that `weights` names, and any that is called "weight"."""
+    used = weights if isinstance(weights, str) else None
+    return {name: column for name, column in columns.items() if name != used and not is_weight_name(name)}
+
+
+def memory_source(
+    scores: Any, weights: Any = None, wanted: Names = None, what: str = "scores"
+) -> MemorySource:
     """Make a source of scores in memory. `weights` may name one of their columns."""
     estimated_by = None
     if isinstance(scores, ScoreTable):
         weights, estimated_by = scores.weights if weights is None else weights, scores.estimated_by
     elif (columns := named_columns(scores, what)) is not None:
-        scores, weights = columns, _take_weights(columns, weights, what)
+        scores, weights = without_weights(columns, weights), _find_weights(columns, weights, what)
     if isinstance(weights, str):
         raise InputError(f"weights is the name {weights!r}, but {what} has no such column. Pass the numbers.")
     matrix, names = as_matrix(scores, what, wanted)
@@ -196,16 +206,14 @@ def blank_unweighted(scores: Floats, weights: Floats) -> Floats:
     return np.where((weights == 0)[:, None] & ~np.isfinite(scores), 0.0, scores)
 
 
-def _take_weights(columns: dict[str, Any], weights: Any, what: str) -> Any:
-    """Remove the weights from the columns, so that they are never taken for a score."""
+def _find_weights(columns: dict[str, Any], weights: Any, what: str) -> Any:
+    """Look up weights that are given by name. A column called "weight" is never passed over in silence."""
     if isinstance(weights, str):
         require_columns([weights], list(columns), what)
-        weights = columns.pop(weights)
-    for name in [name for name in columns if is_weight_name(name)]:
-        if weights is None:
-            raise InputError(
-                f"{what} has a column {name!r}. Pass weights={name!r} if it holds the weights; "
-                "otherwise drop or rename it."
-            )
-        del columns[name]
+        return columns[weights]
+    if weights is None and (name := next(filter(is_weight_name, columns), None)):
+        raise InputError(
+            f"{what} has a column {name!r}. Pass weights={name!r} if it holds the weights; "
+            "otherwise drop or rename it."
+        )
     return weights

@@ -1,0 +1,61 @@
+"""Depth-first branch and bound over labels, in stretches short enough to stop promptly."""
+
+from suffice.binning.kernels.compiler import kernel
+from suffice.binning.kernels.signatures import BINS, FRAME, INT, LABELS, MATRIX, STACK, VECTOR
+from suffice.binning.kernels.totals import weigh
+from suffice.binning.layout import Bins, Frame
+from suffice.core.arrays import Floats, Labels
+
+DEPTH, BEST, NODES = range(3)  # a search's marks
+TIE = 1e-12
+
+
+@kernel(FRAME, BINS, MATRIX, STACK, VECTOR, MATRIX, LABELS, LABELS, VECTOR, INT)
+def branch(
+    frame: Frame,
+    bins: Bins,
+    points: Floats,
+    bases: Floats,
+    tails: Floats,
+    undo: Floats,
+    path: Labels,
+    best: Labels,
+    marks: Floats,
+    n_nodes: int,
+) -> None:
+    """Go on for `n_nodes` nodes, or until the depth falls below 0. `points` end with their share.
+
+    `bases[t]` counts the rows after t as bins of their own, and `tails[t]` is the least that binning them
+    must lose. `path[t]` is row t's bin, or −1 before its first. `undo[t]` keeps what that bin held before.
+    """
+    rank, n_bins, depth = len(frame.base), len(bins.totals), int(marks[DEPTH])
+    while depth >= 0 and n_nodes > 0:
+        which = path[depth] + 1
+        if which:
+            bins.share[which - 1] = undo[depth, rank]
+            for a in range(rank):
+                bins.means[a, which - 1] = undo[depth, a]
+        # Bins are interchangeable, so only the first empty one is tried.
+        if which == n_bins or (which and bins.share[which - 1] == 0.0):
+            path[depth] = -1
+            depth -= 1
+            continue
+        path[depth], undo[depth, rank] = which, bins.share[which]
+        bins.share[which] += points[depth, rank]
+        for a in range(rank):
+            undo[depth, a] = mean = bins.means[a, which]
+            bins.means[a, which] = mean + (points[depth, a] - mean) * points[depth, rank] / bins.share[which]
+        here = Frame(
+            frame.origin, frame.whitening, bases[depth], frame.per_weight, frame.n_nuisance, frame.code
+        )
+        value = weigh(here, bins)
+        n_nodes -= 1
+        marks[NODES] += 1
+        if value + tails[depth] > marks[BEST] + TIE:
+            if depth + 1 < len(points):
+                depth += 1
+            else:
+                marks[BEST] = value
+                for row in range(len(path)):
+                    best[row] = path[row]
+    marks[DEPTH] = depth
