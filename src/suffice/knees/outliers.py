@@ -1,5 +1,6 @@
 """Find isolated wild points without assuming a shape, so that a sharp corner is never mistaken for one."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,7 @@ FEWEST_POINTS = 8
 WILD = 4.0  # standard deviations
 NEIGHBOURS = np.arange(-7, 8)
 MAD_TO_SD = 1.4826
+EXACT = 1e-9  # smaller scatter is floating-point error
 # A point that is off by less than this share of the range cannot move a knee.
 HARMLESS = 0.02
 # An end that leaps by this share of the others' range, along their trend, may be the whole steep arm.
@@ -36,7 +38,7 @@ def screen(x: Floats, y: Floats) -> Screening:
     if starts.size >= FEWEST_POINTS:
         places = x[starts]
         rough = np.abs(roughness(places, centres))
-        sd = max(MAD_TO_SD * median(rough), floor)
+        sd = max(MAD_TO_SD * median(rough), floor, EXACT)
         wild = _spikes(places, centres, rough, sd)
         kept = np.flatnonzero(~wild)
         if FEWEST_POINTS <= kept.size < wild.size:
@@ -46,9 +48,11 @@ def screen(x: Floats, y: Floats) -> Screening:
             )
             kept = np.flatnonzero(~wild)
         if kept.size >= FEWEST_POINTS:
+            # Where points inside the curve leap as far, a leap at an end is just another outlier.
+            wildest = rough[wild[1:-1]].max(initial=0)
             for order, end in ((kept, slice(None)), (kept[::-1], slice(None, None, -1))):
                 local = max(sd, MAD_TO_SD * median(rough[end][2:13]))
-                wild[order[0]], leap[order[0]] = _lone_end(places[order], centres[order], local)
+                wild[order[0]], leap[order[0]] = _lone_end(places[order], centres[order], local, wildest)
         # Repeats that agree with each other vouch for their value.
         wild &= counts < 3
     if starts.size == x.size:
@@ -70,6 +74,8 @@ def _spikes(x: Floats, y: Floats, rough: Floats, sd: float) -> Mask:
     side. Looking at second neighbours too catches two outliers in a row.
     """
     wild = np.zeros(x.size, bool)
+    # The longer the curve, the farther normal noise strays. The line across a point adds half its variance.
+    far_out = max(WILD, math.sqrt(3 * math.log(20 * x.size)))
     for step in (1, 2):
         run, rise = x[step:] - x[:-step], y[step:] - y[:-step]
         turns = np.flatnonzero(
@@ -80,15 +86,16 @@ def _spikes(x: Floats, y: Floats, rough: Floats, sd: float) -> Mask:
         before, after = turns, turns + step
         across = (rise[before] * run[after] - rise[after] * run[before]) / (run[before] + run[after])
         sign, excess = np.sign(across), np.abs(across)
-        for near, far, side in ((before, before - step, 1), (after, after + step, -1)):
-            exists = (far >= 0) & (far < run.size)
-            far = np.where(exists, far, near)
+        earlier, later = before - step, after + step
+        for near, far, other, side in ((before, earlier, later, 1), (after, later, earlier, -1)):
+            # Near an end, one line has no slope of its own, and takes the other's.
+            far = np.where((far >= 0) & (far < run.size), far, other).clip(0, run.size - 1)
             # The lever is capped, because two close points say little about a distant one.
             miss = side * (rise[near] - rise[far] * np.minimum(run[near] / run[far], 3))
-            excess = np.where(exists, np.minimum(excess, sign * miss), excess)
-        suspect = excess > WILD * sd
+            excess = np.minimum(excess, sign * miss)
+        suspect = excess > far_out * sd
         if suspect.any():
-            limit = np.maximum(WILD * _local_sd(rough, turns[suspect] + step - 1), HARMLESS * _spread(y))
+            limit = np.maximum(far_out * _local_sd(rough, turns[suspect] + step - 1), HARMLESS * _spread(y))
             wild[after[suspect][excess[suspect] > limit]] = True
     return wild
 
@@ -98,7 +105,7 @@ def _spread(y: Floats) -> float:
     return float(np.ptp(np.delete(y, [y.argmin(), y.argmax()])))
 
 
-def _lone_end(x: Floats, y: Floats, sd: float) -> tuple[bool, bool]:
+def _lone_end(x: Floats, y: Floats, sd: float, wildest: float) -> tuple[bool, bool]:
     """Say whether the first point leaves the curve on its own, and whether that is a leap along the trend."""
     xs, ys = x[:6].tolist(), y[:6].tolist()
 
@@ -113,7 +120,7 @@ def _lone_end(x: Floats, y: Floats, sd: float) -> tuple[bool, bool]:
         return False, False
     spread = float(np.ptp(y[1:]))
     sign = np.sign(jump)
-    along_trend = sign * (y[1] - y[-1]) > -WILD * sd and sign * (ys[0] - ys[1]) > 0
+    along_trend = sign * (y[1] - y[-1]) >= -WILD * sd and sign * (ys[0] - ys[1]) > 0
     if not along_trend and (ys[0] - ys[1]) * (ys[1] - ys[5]) > 0 and sign * (ys[0] - ys[1]) < 0:
         return False, False  # merely a gentler first step
     # The second point of a real bend leaves the line too, in the same direction.
@@ -123,7 +130,7 @@ def _lone_end(x: Floats, y: Floats, sd: float) -> tuple[bool, bool]:
     slopes = np.abs(np.diff(ys) / np.diff(xs))
     if abs(jump) <= HARMLESS * spread or (along_trend and (supported or slopes[0] < 2 * slopes[1:].max())):
         return False, False
-    return True, bool(along_trend and abs(ys[0] - ys[1]) > max(LEAP * spread, WILD**2 * sd))
+    return True, bool(along_trend and abs(ys[0] - ys[1]) > max(LEAP * spread, WILD**2 * sd, 2 * wildest))
 
 
 def _stray_repeats(distance: Floats, starts: Indices, counts: Indices, floor: float) -> Mask:

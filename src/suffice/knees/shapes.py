@@ -208,12 +208,10 @@ def _plain_dictionary(layout: bytes) -> Drawing:
 
 
 def _corners(x: Floats, formula: Formula) -> Strand:
-    """Put corners on the inner samples, and between them on short curves."""
+    """Give corners a cell around each inner sample, and more between samples on short curves."""
     parts = max(1, 60 // x.size)
-    places = np.interp(np.arange(parts, (x.size - 2) * parts + 1) / parts, np.arange(x.size), x)
-    gaps = np.diff(places)
-    both_gaps = np.append(gaps, gaps[-1]) + np.append(gaps[0], gaps)
-    cell = np.minimum(both_gaps / 2, np.minimum(places, 1 - places))
+    borders = np.interp((np.arange(parts, (x.size - 2) * parts + 2) - 0.5) / parts, np.arange(x.size), x)
+    places, cell = (borders[1:] + borders[:-1]) / 2, borders[1:] - borders[:-1]
     # Half of the prior is even in x, and half is even in the samples: people sample where things happen.
     return Strand(Form.CORNER, formula, places, cell, CORNER_PRIOR * (cell / cell.sum() + 1 / cell.size) / 2)
 
