@@ -61,8 +61,9 @@ def noise_families(groups: Groups, y: Floats) -> list[Noise]:
     run = groups.x.size / (1 + np.count_nonzero(np.abs(y[1:] - y[:-1]) > 1e-9))
     least_sd = max(LEAST_NOISE, rounding * math.sqrt(min(run, 1)))
     families = [_models(groups, np.ones(groups.x.size), least_sd, 1)]
-    if (profile := _size_profile(groups, max(rounding, LEAST_NOISE))) is not None:
-        families.append(_models(groups, profile, least_sd, CHANGING_SIZE))
+    if (proposal := _size_profile(groups, max(rounding, LEAST_NOISE))) is not None:
+        profile, prior = proposal
+        families.append(_models(groups, profile, least_sd, prior))
     return families
 
 
@@ -115,8 +116,8 @@ def _modes(layout: bytes) -> Modes:
     )
 
 
-def _size_profile(groups: Groups, least_sd: float) -> Floats | None:
-    """Propose how the noise's size changes, if at all: steadily with x, or with the level of y."""
+def _size_profile(groups: Groups, least_sd: float) -> tuple[Floats, float] | None:
+    """Propose how the noise's size changes, if at all: with x or with the level of y. Give its prior too."""
     size = groups.x.size
     if size < 12:
         return None
@@ -132,7 +133,10 @@ def _size_profile(groups: Groups, least_sd: float) -> Floats | None:
     score = -np.log(scaled @ groups.width) * groups.width.sum() - np.log(profiles) @ groups.width
     # Neighbouring distances share points, which doubles chance gains, so even noise starts ahead.
     score[0] += 2
-    return profiles[score.argmax()] if score.argmax() else None
+    if not (best := int(score.argmax())):
+        return None
+    # A size read from y marks where the curve departs, so it pays for that place as a shape would.
+    return profiles[best], CHANGING_SIZE / (size if (best - 1) % 4 >= 2 else 1)
 
 
 def _seasonal_spectra(groups: Groups, basis: Floats, frequency: Floats) -> Floats:
