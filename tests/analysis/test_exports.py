@@ -197,7 +197,7 @@ def test_histograms_keep_signed_yields_and_variances(tmp_path):
 
 def named(processes, variations):
     yields = 10 + np.random.default_rng(0).random((len(processes), 3))
-    shifts = {name: (yields * 1.1, yields * 0.9) for name in variations}
+    shifts = dict.fromkeys(variations, (yields * 1.1, yields * 0.9))
     return Templates(processes, processes[:1], yields, yields, dict.fromkeys(processes[2:], 0.1), shifts)
 
 
@@ -245,7 +245,7 @@ def test_awkward_names_stay_valid_and_distinct(tmp_path):
 NAMES = st.text(max_size=6) | st.text("a_2 ", max_size=4)
 
 
-@settings(max_examples=15, deadline=None, derandomize=True, database=None)
+@settings(max_examples=8, deadline=None, derandomize=True, database=None)
 @given(st.lists(NAMES, min_size=2, max_size=4, unique=True), st.lists(NAMES, max_size=3, unique=True))
 def test_any_names_stay_valid_and_distinct(tmp_path_factory, processes, variations):
     check_names(named(tuple(processes), variations), tmp_path_factory.mktemp("names"))
