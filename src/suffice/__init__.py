@@ -52,6 +52,15 @@ if TYPE_CHECKING:
     from suffice.knees.several import robust_knees as robust_knees
     from suffice.knees.single import robust_elbow as robust_elbow
     from suffice.knees.single import robust_knee as robust_knee
+    from suffice.scores.closure import Closure as Closure
+    from suffice.scores.mixtures import Mixture as Mixture
+    from suffice.scores.models import LogDensity as LogDensity
+    from suffice.scores.models import Rate as Rate
+    from suffice.scores.outcome import outcome_scores as outcome_scores
+    from suffice.scores.provider import ScoreFunction as ScoreFunction
+    from suffice.scores.ratios import ClassifierRatios as ClassifierRatios
+    from suffice.scores.ratios import DensityRatios as DensityRatios
+    from suffice.scores.reweighting import VariedWeights as VariedWeights
 
 _PUBLIC = {
     "api.information": [
@@ -84,6 +93,13 @@ _PUBLIC = {
     "knees.results": ["Knee", "KneeResult", "KneesResult"],
     "knees.several": ["robust_knees"],
     "knees.single": ["robust_elbow", "robust_knee"],
+    "scores.closure": ["Closure"],
+    "scores.mixtures": ["Mixture"],
+    "scores.models": ["LogDensity", "Rate"],
+    "scores.outcome": ["outcome_scores"],
+    "scores.provider": ["ScoreFunction"],
+    "scores.ratios": ["ClassifierRatios", "DensityRatios"],
+    "scores.reweighting": ["VariedWeights"],
 }
 _HOME = {name: module for module, names in _PUBLIC.items() for name in names}
 

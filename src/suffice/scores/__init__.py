@@ -1,0 +1,1 @@
+"""From what people have (a model, varied weights, a classifier or an outcome) to named scores."""
