@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from suffice.analysis.templates import Templates as Templates
+    from suffice.api.budget import choose_n_bins as choose_n_bins
     from suffice.api.information import RetentionUncertainty as RetentionUncertainty
     from suffice.api.information import binned_fisher_information as binned_fisher_information
     from suffice.api.information import exchange_stability_report as exchange_stability_report
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
     from suffice.binning.results import QuantizerFit as QuantizerFit
     from suffice.binning.rules import Quantizer as Quantizer
     from suffice.binning.stability import StabilityReport as StabilityReport
+    from suffice.budget.choose import BinBudget as BinBudget
     from suffice.core.errors import InputError as InputError
     from suffice.core.errors import SufficeWarning as SufficeWarning
     from suffice.core.inputs import ScoreTable as ScoreTable
@@ -63,6 +65,8 @@ if TYPE_CHECKING:
     from suffice.scores.reweighting import VariedWeights as VariedWeights
 
 _PUBLIC = {
+    "api.budget": ["choose_n_bins"],
+    "budget.choose": ["BinBudget"],
     "api.information": [
         "RetentionUncertainty",
         "binned_fisher_information",

@@ -26,7 +26,7 @@ class Features(NamedTuple):
     """What a readable rule reads."""
 
     given: Names
-    count: int
+    width: int
     what: str
 
 
@@ -128,9 +128,9 @@ def _open_validation(validation: Any, training: Source, weights: Any, features: 
     own = parts[least] if len(parts) > least else weights if isinstance(weights, str) else None
     if features:
         source, found = with_features(parts[0], parts[1], own, features.what, features.given, training.names)
-        if found.count != features.count:
+        if found.width != features.width:
             raise InputError(
-                f"The validation {features.what} have {found.count} columns, not {features.count}."
+                f"The validation {features.what} have {found.width} columns, not {features.width}."
             )
     else:
         source = open_source(parts[0], own, training.names, "validation")

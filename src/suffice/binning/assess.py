@@ -70,17 +70,8 @@ class Assessment:
 
     @property
     def interval(self) -> tuple[float, float] | None:
-        """What is lost is a positive sum with a long upper tail, so the interval is even in its logarithm."""
-        if self.standard_error is None:
-            return None
-        best = 1.0 if self.space.goal.is_trace else 0.0
-        loss, reach = best - self.objective, Z_95 * self.standard_error
-        if not reach < loss:
-            ends = (loss + reach, min(loss, max(loss - reach, 0.0)))
-        else:
-            ends = (loss * math.exp(reach / loss), loss * math.exp(-reach / loss))
-        low, high = (max(self.space.efficiency(best - end), 0.0) for end in ends)
-        return low, high
+        error = self.standard_error
+        return None if error is None else efficiency_interval(self.space, self.objective, error)
 
     @cached_property
     def report(self) -> InformationReport:
@@ -91,7 +82,12 @@ class Assessment:
         before, after = (_covariance(space, directions, kept) for kept in (np.ones(space.rank), spectrum))
         weights = totals[:, WEIGHT]
         means = np.full((len(totals), len(space.names)), np.nan)
-        np.divide(totals[:, SUMS : SUMS + len(space.names)], weights[:, None], out=means, where=weights[:, None] != 0)
+        np.divide(
+            totals[:, SUMS : SUMS + len(space.names)],
+            weights[:, None],
+            out=means,
+            where=weights[:, None] != 0,
+        )
         return InformationReport(
             efficiency=self.efficiency,
             objective=self.objective,
@@ -104,7 +100,9 @@ class Assessment:
             covariance_after=after,
             errors_before=np.sqrt(before.diagonal()),
             errors_after=np.sqrt(after.diagonal()),
-            single_bin_efficiency=space.efficiency(passes.derive(space.frame, totals.sum(0, keepdims=True))[1]),
+            single_bin_efficiency=space.efficiency(
+                passes.derive(space.frame, totals.sum(0, keepdims=True))[1]
+            ),
             single_bin_share=single_bin_share(space),
             carriers=min(space.rank / max(self.tally.concentration, 1e-300), float(totals[:, COUNT].sum())),
             bin_rows=totals[:, COUNT].astype(np.int64),
@@ -115,6 +113,18 @@ class Assessment:
             estimated_by=space.estimated_by,
             warnings=self.warnings,
         )
+
+
+def efficiency_interval(space: Space, objective: float, error: float) -> tuple[float, float]:
+    """What is lost is a positive sum with a long upper tail, so the interval is even in its logarithm."""
+    best = 1.0 if space.goal.is_trace else 0.0
+    loss, reach = best - objective, Z_95 * error
+    if reach < loss:
+        ends = (loss * math.exp(reach / loss), loss * math.exp(-reach / loss))
+    else:
+        ends = (loss + reach, min(loss, 0.0))
+    low, high = (max(space.efficiency(best - end), 0.0) for end in ends)
+    return low, high
 
 
 def assess(source: Source, space: Space, labeller: Labeller, n_bins: int, workers: Workers) -> Assessment:
@@ -137,22 +147,31 @@ def tally_block(frame: Frame, labeller: Labeller, n_bins: int, block: Block) -> 
     return Tally(totals, passes.concentration(rows, frame, alone))
 
 
-def influences(known: Assessment, block: Block, labels: Labels) -> Floats:
-    """Return each row's first-order effect on the objective: through J, less that through I."""
-    space, frame, bins = known.space, known.frame, known.derived[0]
-    centre, metric = space.centre(), passes.gradient(frame, bins)
-    points = (block.scores - space.moments.mean) @ frame.whitening.T + centre
-    means = bins.means.T + centre
-    slopes = (means @ metric) * (bins.share > 0)[:, None]
-    kept = 2 * np.einsum("ia,ia->i", slopes.take(labels, axis=0), points) - (slopes * means).sum(1).take(labels)
-    interest = points[:, frame.n_nuisance :]
-    weighed = interest @ passes.binned(frame, bins) / space.rank if space.goal.is_trace else interest
-    weights = block.all_weights() * frame.per_weight
-    return np.where(weights != 0, kept - np.einsum("ia,ia->i", interest, weighed), 0.0) * weights
+class Influence:
+    """Each row's first-order effect on the objective: through J, less that through I."""
+
+    def __init__(self, space: Space, block: Block) -> None:
+        self.weights, self.centre = block.all_weights() * space.frame.per_weight, space.centre()
+        self.points = (block.scores - space.moments.mean) @ space.frame.whitening.T + self.centre
+        self.points[self.weights == 0] = 0.0
+        interest = self.points[:, space.frame.n_nuisance :]
+        self.full = np.einsum("ia,ia->i", interest, interest)
+
+    def on(self, known: Assessment, labels: Labels) -> Floats:
+        frame, bins, full = known.frame, known.derived[0], self.full
+        means = bins.means.T + self.centre
+        slopes = (means @ passes.gradient(frame, bins)) * (bins.share > 0)[:, None]
+        kept = np.einsum("ia,ia->i", (2 * slopes).take(labels, axis=0), self.points)
+        kept -= (slopes * means).sum(axis=1).take(labels)
+        if known.space.goal.is_trace:
+            full = np.einsum("ia,ia->i", self.points @ passes.binned(frame, bins), self.points) / len(
+                frame.base
+            )
+        return np.asarray((kept - full) * self.weights)
 
 
 def influence_sums(known: Assessment, labeller: Labeller, block: Block) -> Floats:
-    effects = influences(known, block, labeller(block))
+    effects = Influence(known.space, block).on(known, labeller(block))
     return np.array([np.count_nonzero(block.all_weights()), effects.sum(), np.square(effects).sum()])
 
 

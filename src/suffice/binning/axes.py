@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass
 from decimal import Decimal
+from numbers import Real
+from typing import Any
 
 import numpy as np
 
@@ -61,11 +63,17 @@ def spread(count: int, most: int) -> Positions:
     return np.unique(np.concatenate([even, ends, count - 1 - ends]))
 
 
-def _step(ordered: Floats, round_to: float | str) -> Decimal:
+def _step(ordered: Floats, round_to: Any) -> Decimal:
     if isinstance(round_to, str) and round_to == "auto":
-        width = float(ordered[-1 - len(ordered) // 20] - ordered[len(ordered) // 20]) or float(np.ptp(ordered))
+        width = float(ordered[-1 - len(ordered) // 20] - ordered[len(ordered) // 20]) or float(
+            np.ptp(ordered)
+        )
         return Decimal(10) ** math.floor(math.log10(width / 20)) if width else Decimal(1)
-    if isinstance(round_to, bool | str) or not np.isscalar(round_to) or not 0 < float(round_to) < math.inf:
+    if (
+        isinstance(round_to, bool | str)
+        or not isinstance(round_to, Real)
+        or not 0 < float(round_to) < math.inf
+    ):
         raise InputError(f"round_to must be a positive step, such as 5 or 0.01, or 'auto', not {round_to!r}.")
     if max(abs(ordered[0]), abs(ordered[-1])) > 1e14 * float(round_to):
         raise InputError(f"round_to={round_to:g} is finer than the values' own digits. Give a larger step.")

@@ -11,6 +11,7 @@ from suffice.binning.fitting import Problem
 from suffice.binning.intervals import Intervals
 from suffice.binning.layout import COUNT
 from suffice.binning.rules import Rule, saved_names
+from suffice.binning.starting import TooFewRows
 from suffice.core import saved
 from suffice.core.arrays import Floats, Labels, read_only
 from suffice.core.blocks import MemorySource
@@ -102,7 +103,7 @@ def search_edges(
     frame, floors, values = problem.space.frame, problem.floors, source.features[:, 0]
     axis = make_axis(values[source.weights != 0] if len(source.weights) else values, MOST_GAPS, round_to)
     if axis.n_cells < n_bins:
-        raise InputError(
+        raise TooFewRows(
             f"The values allow {axis.n_cells} bin{'s' * (axis.n_cells > 1)}, not {n_bins}: they have too few "
             + (
                 "distinct values."

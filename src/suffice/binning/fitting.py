@@ -103,7 +103,7 @@ def fit_planes(problem: Problem, n_bins: int, config: Config = None) -> Fitted[Q
 def in_order(fitted: Fitted[Quantizer]) -> Fitted[Quantizer]:
     rule, (space, tally) = fitted.rule, (fitted.assessment.space, fitted.assessment.tally)
     order = bin_order(tally.totals, space)
-    ordered = Quantizer.from_planes(np.column_stack([rule.slopes, rule.offsets])[order], rule.names)
+    ordered = Quantizer.from_planes(rule.planes[order], rule.names)
     return Fitted(ordered, Assessment(space, Tally(tally.totals[order], tally.concentration)))
 
 

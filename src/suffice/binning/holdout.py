@@ -22,7 +22,8 @@ class Side:
     def has(self, block: Block) -> NDArray[np.bool_]:
         """Decide by the row's number alone, so that blocks of any size agree."""
         generator = np.random.Generator(np.random.PCG64(self.seed).advance(block.start))
-        return (generator.random(len(block.scores)) < self.share) == self.is_held
+        held_out = generator.random(len(block.scores)) < self.share
+        return held_out if self.is_held else ~held_out
 
     def reweighted(self, block: Block) -> Block:
         kept = self.share if self.is_held else 1 - self.share

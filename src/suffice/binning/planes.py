@@ -18,7 +18,7 @@ from suffice.binning.layout import COUNT, SQUARES, TILE, WEIGHT, Frame, Rows, em
 from suffice.binning.line import line_direction, project
 from suffice.binning.race import Race
 from suffice.binning.space import Space
-from suffice.binning.starting import from_planes
+from suffice.binning.starting import filled_planes
 from suffice.core import progress
 from suffice.core.arrays import Floats, Singles, read_only
 from suffice.core.blocks import Block
@@ -80,8 +80,7 @@ def find_starts(rows: Rows, space: Space, n_bins: int, seed: int, workers: Worke
     starts = []
     for runner in race.distinct(race.heats(n_bins), 3, np.inf):
         if runner.planes[:, -1].min() < -1e29:  # the cells ran out before the bins did
-            bins = from_planes(rows, frame, runner.planes, workers).bins
-            batch.aim(frame, bins, runner.planes)
+            filled_planes(rows, frame, runner.planes, workers)
         starts.append(runner.planes)
     return starts
 

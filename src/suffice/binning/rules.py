@@ -126,12 +126,17 @@ class Quantizer(Rule):
     def n_columns(self) -> int:
         return int(self.slopes.shape[1])
 
+    @property
+    def planes(self) -> Floats:
+        """The slopes, with the offsets as a last column."""
+        return np.column_stack([self.slopes, self.offsets])
+
     def predict_scores(self, scores: Any, *, n_threads: int | None = None) -> Any:
         """Return each row's bin, as `assign` does for every kind of rule."""
         return self.assign(scores, n_threads=n_threads)
 
     def label(self, values: Floats, workers: Workers) -> Labels:
-        labels, finite = highest_planes(values, np.column_stack([self.slopes, self.offsets]), workers)
+        labels, finite = highest_planes(values, self.planes, workers)
         if not finite:
             require_finite(values, "scores", self.names)
             raise InputError(f"The scores reach {np.abs(values).max():g}, which is too large for this rule.")
@@ -139,7 +144,7 @@ class Quantizer(Rule):
 
     def summary(self) -> Summary:
         names = self.names or [f"score_{j}" for j in range(self.n_columns)]
-        rows = [[k, *row] for k, row in enumerate(np.column_stack([self.slopes, self.offsets]).tolist())]
+        rows = [[k, *row] for k, row in enumerate(self.planes.tolist())]
         return Summary(
             f"A rule with {self.n_bins} bins. Each row goes to the bin with the highest slopes · scores + offset.",
             grids=[Grid("Slopes and offsets", ["bin", *names, "offset"], rows)],

@@ -3,6 +3,7 @@
 import numpy as np
 
 from suffice.binning import rows as passes
+from suffice.binning.kernels import batch
 from suffice.binning.layout import COUNT, Frame, Rows
 from suffice.binning.settle import Labelling
 from suffice.core.arrays import Floats, Singles
@@ -20,6 +21,12 @@ def from_planes(rows: Rows, frame: Frame, planes: Singles, workers: Workers) -> 
     state.evaluate()
     refill(state)
     return state
+
+
+def filled_planes(rows: Rows, frame: Frame, planes: Singles, workers: Workers) -> Singles:
+    """Aim `planes`, in place, at the means of their bins after those that were empty are filled."""
+    batch.aim(frame, from_planes(rows, frame, planes, workers).bins, planes)
+    return planes
 
 
 def refill(state: Labelling) -> None:
@@ -50,4 +57,8 @@ def _losses(state: Labelling) -> Floats:
     rows, squares = state.rows, np.zeros(len(state.labels))
     for axis, means in enumerate(state.bins.means):
         squares += (rows.tiles[:, axis].ravel()[: len(squares)] - means[state.labels]) ** 2
-    return np.multiply(squares, rows.weights, out=squares, where=rows.weights != 0) if len(rows.weights) else squares
+    return (
+        np.multiply(squares, rows.weights, out=squares, where=rows.weights != 0)
+        if len(rows.weights)
+        else squares
+    )

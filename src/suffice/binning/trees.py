@@ -10,10 +10,10 @@ from suffice.binning.cuts import Cut, CutRule, descend, goes_high
 from suffice.binning.fitting import Problem
 from suffice.binning.layout import COUNT, Frame
 from suffice.binning.rows import derive
+from suffice.binning.starting import TooFewRows
 from suffice.core import progress
 from suffice.core.arrays import Floats, Labels, Positions
 from suffice.core.blocks import MemorySource
-from suffice.core.errors import InputError
 from suffice.core.inputs import Names
 
 MOST_ROWS, MOST_GAPS = 100_000, 255
@@ -36,7 +36,7 @@ class Grower:
     def __init__(self, problem: Problem, source: MemorySource, round_to: float | str | None) -> None:
         self.frame, self.floors = softened(problem.space.frame, RIDGE), problem.floors
         self.growing = softened(self.frame, GROWING_RIDGE)
-        self.has_missing = np.isnan(source.features).any(axis=0).tolist()
+        self.has_missing = [bool(np.isnan(column).any()) for column in source.features.T]
         block = source.whole.part(source.weights != 0) if len(source.weights) else source.whole
         self.block, self.columns = (
             block._replace(features=np.empty((0, 0))),
@@ -65,7 +65,7 @@ class Grower:
         if most < n_bins and self.floors:
             raise self.floors.refuse(n_bins, most * int(self.floors.hold(self._totals([]))[0]))
         if most < n_bins:
-            raise InputError(f"The features can be cut into only {most} bin{'s' * (most > 1)}, not {n_bins}.")
+            raise TooFewRows(f"The features can be cut into only {most} bin{'s' * (most > 1)}, not {n_bins}.")
         return max(
             (self._improve(tree) for tree in trees if len(tree.cuts) + 1 == n_bins), key=_size_and_value
         ).cuts

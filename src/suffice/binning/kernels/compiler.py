@@ -43,7 +43,7 @@ def routine(function: Function) -> Function:
 
 
 def step(function: Function) -> Function:
-    """Like `routine`, for a function that allocates nothing and so can skip reference counting."""
+    """Like `routine`, for a function that neither allocates nor returns an array, and so counts no references."""
     return cast(Function, numba.njit(_nrt=False, no_cpython_wrapper=True, **OPTIONS)(function))
 
 
@@ -66,7 +66,9 @@ def _cache_if_possible(compiled: Any) -> None:
         compiled.enable_caching()
     except RuntimeError:
         # Neither the package nor the home folder is writable, so every process compiles.
-        _NOTICE.text = "Suffice is compiling its kernels. Set NUMBA_CACHE_DIR to a writable folder to keep them."
+        _NOTICE.text = (
+            "Suffice is compiling its kernels. Set NUMBA_CACHE_DIR to a writable folder to keep them."
+        )
 
 
 class _Notice(event.Listener):  # type: ignore[misc]

@@ -6,7 +6,7 @@ import numpy as np
 
 from suffice.binning.kernels.batch import height
 from suffice.binning.kernels.compiler import kernel, step
-from suffice.binning.kernels.lanes import bits, load, load_first, lowest, repeat, single, sqrt, store, where
+from suffice.binning.kernels.lanes import bits, load, load_first, lowest, repeat, sqrt, store, where
 from suffice.binning.kernels.signatures import (
     BINS,
     FLOAT,
@@ -17,6 +17,7 @@ from suffice.binning.kernels.signatures import (
     READ_LABELS,
     ROWS,
     VECTOR,
+    index,
 )
 from suffice.binning.kernels.tiles import squared_lengths, tile_shares, weight_of
 from suffice.binning.kernels.totals import book, locate, weigh
@@ -32,9 +33,7 @@ LEAST_SHARE = 1e-7
 
 
 @kernel(ROWS, FRAME, BINS, READ_LABELS, FLOAT, MARGINS)
-def screen(
-    rows: Rows, frame: Frame, bins: Bins, labels: Labels, caution: float, margins: Singles
-) -> None:
+def screen(rows: Rows, frame: Frame, bins: Bins, labels: Labels, caution: float, margins: Singles) -> None:
     """Write each row's margin: positive only if no move of that row gains. `margins` is padded to whole tiles.
 
     Every criterion is concave in J, so a move from a to b gains at most its tangent, α|u|² − β|v|² in the
@@ -109,7 +108,9 @@ def collect(margins: Singles, limit: float, positions: Positions) -> int:
 
 
 @step
-def best_move(rows: Rows, frame: Frame, bins: Bins, row: int, home: int, work: Floats) -> tuple[int, float, bool]:
+def best_move(
+    rows: Rows, frame: Frame, bins: Bins, row: int, home: int, work: Floats
+) -> tuple[int, float, bool]:
     """Return a row's best other bin, the exact gain of moving there, and whether that is worth making.
 
     The move changes J by α u uᵀ − β v vᵀ, and so det J by a factor of (1 + α uu)(1 − β vv) + αβ uv².
@@ -169,7 +170,9 @@ def appraise(
 
 
 @kernel(ROWS, FRAME, BINS, LABELS, POSITIONS, VECTOR)
-def confirm(rows: Rows, frame: Frame, bins: Bins, labels: Labels, positions: Positions, values: Floats) -> int:
+def confirm(
+    rows: Rows, frame: Frame, bins: Bins, labels: Labels, positions: Positions, values: Floats
+) -> int:
     """Make each listed row's best move if it gains, keeping `bins` exact, and count the moves.
 
     `values` gets the criterion's value after each move, as far as there is room.
@@ -177,7 +180,7 @@ def confirm(rows: Rows, frame: Frame, bins: Bins, labels: Labels, positions: Pos
     work, moved = np.empty(len(bins.root) + GROUP), 0
     for i in range(len(positions)):
         row = positions[i]
-        home, weight = np.int64(labels[row]), weight_of(rows.weights, row)
+        home, weight = index(labels[row]), weight_of(rows.weights, row)
         to, _, worthwhile = best_move(rows, frame, bins, row, home, work)
         if worthwhile:
             book(rows.scores, row, weight, frame.origin, bins.totals, home, -1.0)

@@ -4,7 +4,7 @@ import numpy as np
 
 from suffice.binning.kernels.compiler import inline, kernel
 from suffice.binning.kernels.lanes import load, repeat, store, where
-from suffice.binning.kernels.signatures import FLOAT, LABELS, MATRIX, VECTOR
+from suffice.binning.kernels.signatures import FLOAT, LABELS, MATRIX, VECTOR, index
 from suffice.binning.layout import GROUP
 from suffice.core.arrays import Floats, Labels
 
@@ -30,12 +30,12 @@ def cut_line(sums: Floats, price: float, previous: Labels) -> None:
         while head < tail and queue[head + 1, 1] <= point:
             head += 1
         previous[point] = best = queue[head, 0]
-        sums[point, 2] = reach(sums, np.int64(best), point) - price
-        if point == n or reach(sums, point, n) <= reach(sums, np.int64(queue[tail, 0]), n):
+        sums[point, 2] = reach(sums, index(best), point) - price
+        if point == n or reach(sums, point, n) <= reach(sums, index(queue[tail, 0]), n):
             continue
         rival, loses = 0, point
         while tail >= head:
-            rival, loses = np.int64(queue[tail, 0]), max(np.int64(queue[tail, 1]), point + 1)
+            rival, loses = index(queue[tail, 0]), max(index(queue[tail, 1]), point + 1)
             if reach(sums, point, loses) <= reach(sums, rival, loses):
                 break
             tail -= 1

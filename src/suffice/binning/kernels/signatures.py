@@ -1,10 +1,17 @@
 """Numba's names for the arrays in `layout`, whose constructors kernels may call too."""
 
+from collections.abc import Callable
+from typing import Any, cast
+
+import numpy as np
 from numba import types
 from numba.extending import register_jitable
 
 from suffice.binning import layout
 from suffice.binning.layout import Bins, Climb, Frame, Pace, Rows
+
+# Numba compiles a function again for each integer type or literal that it is given, so calls widen them.
+index = cast(Callable[[Any], int], np.int64)
 
 INT, FLOAT = types.int64, types.float64
 VECTOR, MATRIX = types.float64[::1], types.float64[:, ::1]

@@ -6,8 +6,18 @@ import numpy as np
 
 from suffice.binning.kernels.batch import highest
 from suffice.binning.kernels.compiler import inline, kernel, step
-from suffice.binning.kernels.lanes import bits, load, lowest, repeat, single, store, where
-from suffice.binning.kernels.signatures import FLOAT, FRAME, INT, MATRIX, PLANES, POSITIONS, ROWS, VECTOR
+from suffice.binning.kernels.lanes import bits, load, lowest, store, where
+from suffice.binning.kernels.signatures import (
+    FLOAT,
+    FRAME,
+    INT,
+    MATRIX,
+    PLANES,
+    POSITIONS,
+    ROWS,
+    VECTOR,
+    index,
+)
 from suffice.binning.kernels.tiles import squared_lengths, tile_shares, weight_of
 from suffice.binning.kernels.totals import book
 from suffice.binning.layout import TILE, Frame, Rows
@@ -27,7 +37,9 @@ def uniform(seed: int, draw: int) -> Any:
 
 
 @kernel(ROWS, FRAME, FLOAT, INT, POSITIONS, VECTOR)
-def draw_sample(rows: Rows, frame: Frame, rate: float, seed: int, positions: Positions, weights: Floats) -> int:
+def draw_sample(
+    rows: Rows, frame: Frame, rate: float, seed: int, positions: Positions, weights: Floats
+) -> int:
     """Choose rows, half by weight and half by information, with the weights that undo the choice.
 
     Return their number, room or not. A whole table yields about `rate`, or fewer if some rows are certain.
@@ -82,7 +94,10 @@ def arrange(rows: Rows, centres: Positions, hubs: Singles, planes: Singles, ends
         plane_around(rows.tiles, centres[hub * len(centres) // len(hubs)], hubs, hub)
         ends[hub + 1] = 0
     ends[0] = 0
-    tile, nearest = np.empty((1, rows.tiles.shape[1], TILE), np.float32), np.empty(len(centres) + TILE, np.int32)
+    tile, nearest = (
+        np.empty((1, rows.tiles.shape[1], TILE), np.float32),
+        np.empty(len(centres) + TILE, np.int32),
+    )
     for start in range(0, len(centres), TILE):
         for lane in range(TILE):
             row = centres[min(start + lane, len(centres) - 1)]
@@ -115,13 +130,23 @@ def serve(
     first = min(ends[hub], len(planes) - 1)
     store(nearest, (1, 0), highest(queues, hub, planes[first : max(ends[hub + 1], first + 1)])[1])
     for place in range(queued[hub, TILE]):
-        row = np.int64(queued[hub, place])
-        book(rows.scores, row, weight_of(rows.weights, row), frame.origin, totals, first + nearest[1, place], 1.0)
+        row = index(queued[hub, place])
+        book(
+            rows.scores,
+            row,
+            weight_of(rows.weights, row),
+            frame.origin,
+            totals,
+            first + nearest[1, place],
+            1.0,
+        )
     queued[hub, TILE] = 0
 
 
 @kernel(ROWS, FRAME, PLANES, PLANES, POSITIONS, MATRIX)
-def condense(rows: Rows, frame: Frame, hubs: Singles, planes: Singles, ends: Positions, totals: Floats) -> None:
+def condense(
+    rows: Rows, frame: Frame, hubs: Singles, planes: Singles, ends: Positions, totals: Floats
+) -> None:
     """Add each row to the totals of the nearest centre of its nearest hub.
 
     Rows queue at their hub until they fill a tile, so both searches run on whole tiles.
@@ -132,7 +157,7 @@ def condense(rows: Rows, frame: Frame, hubs: Singles, planes: Singles, ends: Pos
     for tile in range(len(rows.tiles)):
         store(nearest, (0, 0), highest(rows.tiles, tile, hubs)[1])
         for lane in range(min(TILE, n_rows - tile * TILE)):
-            hub = np.int64(nearest[0, lane])
+            hub = index(nearest[0, lane])
             place = queued[hub, TILE]
             for a in range(rank):
                 queues[hub, a, place] = rows.tiles[tile, a, lane]

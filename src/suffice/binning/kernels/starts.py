@@ -6,16 +6,29 @@ import numpy as np
 
 from suffice.binning.kernels.batch import UNASSIGNED, aim, ascend
 from suffice.binning.kernels.compiler import kernel, routine, step
-from suffice.binning.kernels.lanes import bits, frozen, load, lowest, repeat, single, store, total, where
-from suffice.binning.kernels.signatures import BINS, FRAME, INT, LABELS, PACE, PLANES, READ_LABELS, ROWS
+from suffice.binning.kernels.lanes import bits, frozen, load, lowest, repeat, store, total, where
+from suffice.binning.kernels.signatures import (
+    BINS,
+    FRAME,
+    INT,
+    LABELS,
+    PACE,
+    PLANES,
+    READ_LABELS,
+    ROWS,
+    index,
+)
 from suffice.binning.kernels.standins import draw_about, uniform
 from suffice.binning.kernels.tiles import tile_shares
 from suffice.binning.kernels.totals import evaluate, locate
 from suffice.binning.layout import GROUP, TILE, Bins, Frame, Pace, Rows, empty_bins, padded
 from suffice.core.arrays import Floats, Labels, Positions, Singles
 
+
 @step
-def try_centre(tiles: Singles, weights: Singles, centre: Singles, costs: Singles, sums: Singles, slot: int) -> Any:
+def try_centre(
+    tiles: Singles, weights: Singles, centre: Singles, costs: Singles, sums: Singles, slot: int
+) -> Any:
     """Fill `costs[slot]` and its sums by tile as if `centre` joined those behind `costs[0]`. Return their total."""
     whole = 0.0
     for tile in range(len(tiles)):
@@ -70,14 +83,14 @@ def spread(rows: Rows, frame: Frame, bins: Bins, n_kept: int, seed: int, planes:
                     left, lane = left - costs[0, tile, lane], lane + 1
                 for a in range(len(centre)):
                     centre[a] = images[tile, a, lane]
-                cost = try_centre(images, weights, centre, costs, sums, np.int64(1))
+                cost = try_centre(images, weights, centre, costs, sums, index(1))
                 if cost < least:
                     least, best = cost, tile * TILE + lane
             for a in range(len(centre)):
                 centre[a] = images[best // TILE, a, best % TILE]
         else:
             return cell
-        whole = try_centre(images, weights, centre, costs, sums, np.int64(0))
+        whole = try_centre(images, weights, centre, costs, sums, index(0))
         planes[cell, rank] = 0.0
         for j in range(rank):
             planes[cell, j] = 0.0
@@ -89,7 +102,9 @@ def spread(rows: Rows, frame: Frame, bins: Bins, n_kept: int, seed: int, planes:
 
 
 @step
-def find_partner(frame: Frame, bins: Bins, cell: int, costs: Floats, partners: Positions, work: Floats) -> None:
+def find_partner(
+    frame: Frame, bins: Bins, cell: int, costs: Floats, partners: Positions, work: Floats
+) -> None:
     """Find the cell whose union with `cell` loses least in the present metric (Ward's cost)."""
     costs[cell], own = np.inf, bins.share[cell]
     for k in range(0, len(bins.share), GROUP):
@@ -171,7 +186,7 @@ def subsample(rows: Rows, frame: Frame, size: int, seed: int) -> Rows:
     return Rows(frozen(scores), frozen(weights[:count]), tiles)
 
 
-@step
+@routine
 def clear(labels: Labels) -> Labels:
     for row in range(len(labels)):
         labels[row] = UNASSIGNED

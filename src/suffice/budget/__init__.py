@@ -1,0 +1,1 @@
+"""The curve of information against the number of bins, and its reading."""

@@ -1,0 +1,87 @@
+"""Held-out figures for a curve: each half of the rows fits its own rules, and the other half measures them."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from suffice.binning.assess import Assessment, Influence, Tally
+from suffice.binning.cells import cell_totals
+from suffice.binning.fitting import Problem
+from suffice.binning.floors import FloorError
+from suffice.binning.holdout import LEAST_HELD_ROWS, Side
+from suffice.binning.rules import Rule
+from suffice.binning.starting import TooFewRows
+from suffice.core.arrays import Floats, Labels
+from suffice.core.blocks import MemorySource, held
+from suffice.core.errors import InputError
+
+Fitter = Callable[[int], Rule]
+
+
+class Half:
+    def __init__(self, problem: Problem, source: MemorySource, side: Side) -> None:
+        block = source.whole.part(np.flatnonzero(side.has(source.whole) & (source.whole.all_weights() != 0)))
+        if len(block.scores) < LEAST_HELD_ROWS:
+            raise InputError("Too few rows.")
+        # Doubled weights stand for all rows, which priors and floors on weight need.
+        self.source = held(block._replace(weights=2 * block.all_weights()), source)
+        floors = replace(problem.floors, effective_rows=problem.floors.effective_rows / 2)
+        self.problem = problem.on(self.source, floors)
+        if self.problem.space.rank != problem.space.rank:
+            raise InputError("Too few rows inform some direction.")
+        self.influence = Influence(self.problem.space, self.source.whole)
+
+    def measure(self, rule: Rule) -> tuple[float, Floats]:
+        """Return a rule's objective on these rows, and each row's centred effect on it."""
+        known, labels = quick_look(self.problem, self.source, rule)
+        if known.objective == -np.inf:
+            return -np.inf, np.zeros(len(labels))
+        effects = self.influence.on(known, labels)
+        return known.objective, effects - effects.mean()
+
+
+class Crossing:
+    """Call `step` for rising counts. Where a half cannot fit a count, its figure is NaN."""
+
+    def __init__(
+        self, problem: Problem, source: MemorySource, make: Callable[[Problem, MemorySource], Fitter]
+    ) -> None:
+        try:
+            self.halves = [
+                Half(problem, source, Side(0.5, is_held, problem.seed)) for is_held in (False, True)
+            ]
+        except InputError:  # all rows together passed the same checks, so a half is too small
+            self.halves = []
+        self.fitters = [make(half.problem, half.source) for half in self.halves]
+        self.objectives: list[float] = []
+        self.effects: list[np.ndarray] = []
+
+    def step(self, n_bins: int) -> list[Rule]:
+        """Measure this count, and return the rules of the halves."""
+        try:
+            rules = [fit(n_bins) for fit in self.fitters]
+        except (TooFewRows, FloorError):
+            rules, self.fitters = [], []
+        found = [half.measure(rule) for half, rule in zip(self.halves[::-1], rules, strict=False)]
+        self.objectives.append(sum(value for value, _ in found) / 2 if found else np.nan)
+        if found:
+            self.effects.append(np.concatenate([effects for _, effects in found], dtype=np.float32))
+        return rules
+
+    def covariance(self) -> Floats:
+        """Return the sampling covariance of the held-out objectives. Neighbours share most of their noise."""
+        covariance = np.full((len(self.objectives),) * 2, np.nan)
+        if count := len(self.effects):
+            covariance[:count, :count] = 0.0
+            for at in range(0, len(self.effects[0]), 1 << 14):
+                effects = np.array([row[at : at + (1 << 14)] for row in self.effects], np.float64)
+                covariance[:count, :count] += np.einsum("ai,bi->ab", effects, effects) / 4
+        return covariance
+
+
+def quick_look(problem: Problem, source: MemorySource, rule: Rule) -> tuple[Assessment, Labels]:
+    """Assess a rule without the pass that only the cautions need."""
+    labels = rule.label_block(source.whole)
+    totals = cell_totals(source.whole, labels, rule.n_bins, problem.space.frame)
+    return Assessment(problem.space, Tally(totals, 0.0)), labels
