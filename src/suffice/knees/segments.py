@@ -1,6 +1,7 @@
 """Choose how many shapes a curve needs, and which, by the same evidence that weighs a single knee."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,13 +9,14 @@ import numpy as np
 from suffice.knees import freeform
 from suffice.knees.config import Floats
 from suffice.knees.evidence import Candidates, Regression, log_sum
+from suffice.knees.pieces import best_cuts
 from suffice.knees.pooling import pool
 from suffice.knees.posterior import LINE_PRIOR, NEGLIGIBLE, spread, weigh_shapes
-from suffice.knees.shapes import Drawing, Form, Strand, dictionary, draw
+from suffice.knees.shapes import RIVALS, Drawing, Form, Strand, dictionary, draw
 
 MOST_FEATURES = 12
 POINTS_PER_FEATURE = 4
-PATIENCE = 3  # a zigzag's first corners explain little on their own, so the search looks this far ahead
+PATIENCE = 2  # a pair of corners may explain much more than either, so the search looks this far ahead
 HIGHEST_DEGREE = 8
 
 
@@ -44,9 +46,8 @@ class _Search:
         self.groups = pool(x, y)
         self.noise = weigh_shapes(self.groups, y).regression.noise
         strands = dictionary(self.groups).strands
-        # An S or a bump would stand in for the corners that the search is after, so they compete as rivals.
-        self.rivals = [strand for strand in strands if strand.form in (Form.S_CURVE, Form.BUMP)]
-        self.strands = [strand for strand in strands if strand.form <= Form.STEP]
+        # An S or a bump would stand in for the corners that the search is after, so they are only rivals.
+        self.strands = [_centred(strand) for strand in strands if strand.form <= Form.STEP]
         self.drawing = self.draw(self.strands)
 
     def draw(self, strands: list[Strand]) -> Drawing:
@@ -59,8 +60,8 @@ class _Search:
         fit = self.regression([feature.values for feature in features])
         return log_sum(fit.log_evidence) + sum(feature.log_cost for feature in features)
 
-    def best_addition(self, others: list[Feature]) -> Feature:
-        fit = self.regression([other.values for other in others])
+    def best_addition(self, others: list[Feature], held: Sequence[Floats] = ()) -> Feature:
+        fit = self.regression([*(other.values for other in others), *held])
         found = fit.weigh(self.drawing)
         scores = _per_shape(found)
         # The strand first, or the many close shapes of a refined grid would each lose to one coarse one.
@@ -109,6 +110,44 @@ class _Search:
             features[at] = self.placed(features[at], _without(features, at))
         return features
 
+    def from_pieces(self, most: int) -> list[Feature]:
+        """Start from the best straight pieces: one at a time, a zigzag's corners look like noise."""
+        x = self.groups.x
+        weights = np.square(self.noise.modes.basis).sum(1)
+        options = best_cuts(x, self.groups.y, weights, most)[1:]
+        if not options:
+            return []
+
+        def joints(cuts: Floats, may_jump: bool) -> list[Floats]:
+            corners = list(self.strands[0].formula(x, cuts)[0])
+            return corners + may_jump * list(self.strands[1].formula(x, cuts)[0])
+
+        def score(cuts: Floats) -> float:
+            fits = [self.regression(joints(cuts, may_jump)).log_evidence for may_jump in (False, True)]
+            # Independent and correlated noise only: a walk would take the place of the pieces.
+            return log_sum(np.array(fits)[:, ~self.noise.wanders]) - cuts.size * math.log(x.size)
+
+        cuts = max(options, key=score)
+        features: list[Feature] = []
+        for at in range(cuts.size):
+            features.append(self.best_addition(features, joints(cuts[at + 1 :], may_jump=True)))
+        return self.settled(features)
+
+    def grown(self, features: list[Feature], most: int) -> list[Feature]:
+        best, best_score, idle = features, self.evidence(features), 0
+        while len(features) < most and idle < PATIENCE:
+            features = self.settled([*features, self.best_addition(features)])
+            score, idle = self.evidence(features), idle + 1
+            if score > best_score:
+                best, best_score, idle = features, score, 0
+        return best
+
+    def pruned(self, features: list[Feature], needed: float) -> list[Feature]:
+        features = self.settled(features)
+        while features and (weakest := min(features, key=lambda one: one.log_odds)).log_odds < needed:
+            features = self.settled([feature for feature in features if feature is not weakest])
+        return features
+
     def smooth_evidence(self, free: float) -> float:
         """Return the evidence for a curve without corners: a polynomial, an S, a bump or a free curve."""
         x = self.groups.x
@@ -117,7 +156,7 @@ class _Search:
         polynomials = [
             log_sum(self.regression(powers[:size]).log_evidence) - size for size in range(1, degree)
         ]
-        shapes = log_sum(self.regression([]).weigh(self.draw(self.rivals)).log_posterior)
+        shapes = log_sum(self.regression([]).weigh(self.draw(RIVALS)).log_posterior)
         return log_sum(np.array([*polynomials, shapes, free]))
 
 
@@ -125,17 +164,9 @@ def segment(x: Floats, y: Floats, min_probability: float) -> Segmentation:
     search = _Search(x, y)
     most = min(MOST_FEATURES, search.groups.x.size // POINTS_PER_FEATURE)
     needed = math.log(min_probability / (1 - min_probability))
-    features: list[Feature] = []
-    best, best_score, idle = features, search.evidence([]), 0
-    while len(features) < most and idle < PATIENCE:
-        features = search.settled([*features, search.best_addition(features)])
-        score, idle = search.evidence(features), idle + 1
-        if score > best_score:
-            best, best_score, idle = features, score, 0
+    ends = [search.pruned(search.grown(start, most), needed) for start in ([], search.from_pieces(most))]
+    best = max(ends, key=search.evidence)
     is_full = len(best) == MOST_FEATURES
-    best = search.settled(best)
-    while best and (weakest := min(best, key=lambda feature: feature.log_odds)).log_odds < needed:
-        best = search.settled([feature for feature in best if feature is not weakest])
 
     free, erratic = freeform.log_evidence(search.groups, search.noise.least_sd)
     line = np.logaddexp(search.evidence([]) + math.log(LINE_PRIOR), erratic)
@@ -146,6 +177,13 @@ def segment(x: Floats, y: Floats, min_probability: float) -> Segmentation:
     fit = search.regression([feature.values for feature in best])
     fit_y = search.groups.y - fit.residual(search.groups.y, int(fit.log_evidence.argmax()))
     return Segmentation(sorted(best, key=lambda feature: feature.place), search.groups.x, fit_y, is_full)
+
+
+def _centred(strand: Strand) -> Strand:
+    """Place a rounded corner where its arms meet: among several, the chord of the whole curve means nothing."""
+    if strand.form is not Form.CORNER:
+        return strand
+    return replace(strand, formula=lambda x, at: (strand.formula(x, at)[0], at))
 
 
 def _without(features: list[Feature], at: int) -> list[Feature]:

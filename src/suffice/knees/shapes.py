@@ -183,6 +183,12 @@ _SMOOTH = [
     _strand(Form.BUMP, partial(_bump, 0.12), 0.2, 0.8, 8, 0.005),
     Strand(Form.WILD_END, _wild_end, np.array([0.0, 1.0]), np.zeros(2), np.ones(2)),
 ]
+# What several corners must beat. The widths are close, or pieces would win by mending a wrong width.
+RIVALS = [
+    _strand(form, partial(formula, width), 0.05, 0.95, int(2 / width) + 8, 0.002)
+    for form, formula in ((Form.S_CURVE, _s_curve), (Form.BUMP, _bump))
+    for width in np.geomspace(0.03, 0.4, 16).tolist()
+]
 CORNER_PRIOR, STEP_PRIOR = 0.2, 0.03
 
 
