@@ -1,11 +1,11 @@
-"""Numerical derivatives of one value per row, with no step size to choose.
+"""Numerical derivatives of one logarithm per row, with no step size to choose.
 
 The step grows until the values move clear of rounding, and then shrinks until a polynomial through
 seven points describes them. Each row keeps the step that suits it best.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 
 import numpy as np
@@ -13,17 +13,18 @@ from numpy.typing import NDArray
 
 from suffice.core.arrays import Floats
 
+# Uneven, so that an oscillation cannot pass for a slow change by meeting every point in phase.
+_OFFSETS = np.sqrt([1, 3, 7, 13, 22, 34])
 # Centred if possible, and to one side where the other is out of bounds. Nearest points come first.
-_STENCILS = ((1, -1, 2, -2, 3, -3), (1, 2, 3, 4, 5, 6), (-1, -2, -3, -4, -5, -6))
-_RATIO = 8.0  # a power of two, so that the shifted parameter is exact
+_STENCILS = (np.outer(_OFFSETS[:3], [1, -1]).ravel(), _OFFSETS, -_OFFSETS)
+_RATIO = 8.0
 _MOST_STEPS = 60  # in each direction: 54 orders of magnitude
 _CLEAR_CHANGE = 1e-3
 # Errors, as shares of a row's slope: good enough to stop, and small enough to be believed.
 _CONVERGED, _CREDIBLE = 1e-9, 1e-2
 
 
-@cache
-def slope_weights(offsets: tuple[float, ...]) -> Floats:
+def slope_weights(offsets: Sequence[float]) -> Floats:
     """Weights on `f(offset) - f(0)` that give the slope at 0 of the polynomial through those points."""
     return np.array([math.prod(b / (b - a) for b in offsets if b != a) / a for a in offsets])
 
@@ -36,30 +37,36 @@ def derivative(
     `evaluate` gives `values` at `point`, and NaN where it is undefined. `precision` is its relative
     rounding error. Rows without a slope get NaN.
     """
-    rounding = precision * (1 + np.abs(values))
-    first = 2.0 ** math.floor(math.log2(abs(point) or 1) - 7)
-    step = _clear_step(lambda shift: evaluate(point + shift) - values, first, rounding)
+    first = max((abs(point) or 1) / 256, 1e-200)
+    step = _clear_step(
+        lambda shift: evaluate(point + shift) - values, first, precision * (1 + np.abs(values))
+    )
     slopes, shares = np.full(len(values), np.nan), np.full(len(values), np.inf)
-    errors, sizes = np.zeros(len(values)), np.zeros(len(values))
+    misfits, noises, sizes = np.zeros((3, len(values)))
     active = np.isfinite(values)
     for _ in range(_MOST_STEPS):
-        if not active.any() or point + step == point:
+        if not active.any() or step < 4 * math.ulp(point):
             break
-        slope, misfit, noise, size = _estimate(evaluate, point, step, values, rounding, active)
+        slope, misfit, noise, size = _estimate(evaluate, point, step, values, precision, active)
         flat, credible = size == 0, shares < _CREDIBLE
         share = (misfit + noise) / np.where(flat, np.nan, size)
         better = active & (share < shares)
-        for kept, new in ((slopes, slope), (errors, misfit + noise), (sizes, size), (shares, share)):
-            kept[better] = new[better]
+        for kept, new in (
+            (slopes, slope),
+            (misfits, misfit),
+            (noises, noise),
+            (sizes, size),
+            (shares, share),
+        ):
+            np.copyto(kept, new, where=better)
         # A row that stands still has no slope, whatever it does farther away.
         slopes[active & flat & ~credible] = 0
-        if step >= first:
-            errors[active & flat & ~credible] = 0
-        active &= ~((share < _CONVERGED) | (misfit <= noise) | (credible & ~better))
+        active &= ~((share < _CONVERGED) | ((misfit <= noise) & (size * step < 1)) | (credible & ~better))
         step /= _RATIO
     # What is only rounding must not look like information, once columns are scaled.
-    slopes[np.abs(slopes) <= errors] = 0
-    return slopes, float(errors.sum() / sizes.sum()) if sizes.any() else 0.0
+    slopes[np.abs(slopes) <= misfits + noises] = 0
+    rough = misfits[misfits > 16 * noises].sum()
+    return slopes, float(rough / sizes.sum()) if (np.abs(slopes) > 0).any() else 0.0
 
 
 def _clear_step(change: Callable[[float], Floats], first: float, rounding: Floats) -> float:
@@ -82,19 +89,23 @@ def _estimate(
     point: float,
     step: float,
     values: Floats,
-    rounding: Floats,
+    precision: float,
     wanted: NDArray[np.bool_],
 ) -> Floats:
     """Per row: the slope, its errors from curvature and from rounding, and the size of the change."""
-    change = cache(lambda offset: evaluate(point + offset * step) - values)
+    change = cache(lambda shift: evaluate(point + shift) - values)
     found = np.full((4, len(values)), np.nan)
     for offsets in _STENCILS:
         if not (missing := np.isnan(found[0]) & wanted).any():
             break
-        changes = np.array([change(offset) for offset in offsets])
-        slope, *rougher = (slope_weights(offsets[:n]) @ changes[:n] for n in (6, 5, 4))
+        shifts = (point + offsets * step) - point  # as they are after rounding
+        changes = np.array([change(shift) for shift in shifts])
+        weights = [slope_weights((shifts[:n] / step).tolist()) for n in (6, 5, 4)]
+        slope, *rougher = (row @ changes[: len(row)] for row in weights)
         misfit = np.abs(slope - np.array(rougher)).max(0)
-        noise = np.abs(slope_weights(offsets)).sum() * rounding
         size = np.abs(changes).max(0) / abs(offsets[-1])
+        noise = np.abs(weights[0]).sum() * precision * (1 + np.abs(values) + size)
+        # A huge change would make an error look small that still swamps the slope.
+        size = np.minimum(size, 2)
         np.copyto(found, np.array([slope, misfit, noise, size]) / step, where=missing)
     return found

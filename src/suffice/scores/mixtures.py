@@ -101,4 +101,4 @@ class Mixture(Components):
         )
 
     def _density(self, observations: Any) -> Floats:
-        return self._components(observations) @ self._amounts
+        return np.asarray(self._components(observations) @ self._amounts)

@@ -40,7 +40,7 @@ class _Model(ScoreProvider):
         bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
     ) -> None:
         self._function = function_of(function, "function")
-        self._by_keyword = hasattr(at, "items") or np.ndim(at) != 1  # type: ignore[arg-type]
+        self._by_keyword = hasattr(at, "items") or np.ndim(at) != 1
         named = by_name(at if self._by_keyword else {f"theta_{j}": value for j, value in enumerate(at)}, "at")
         self._at = {name: finite(value, f"The value of {name!r} in at") for name, value in named.items()}
         given = by_name(bounds, "bounds") if bounds else {}

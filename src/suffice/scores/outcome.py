@@ -84,10 +84,12 @@ def _read(column: Any, what: str) -> tuple[NDArray[Any], NDArray[np.bool_]]:
         items = values.tolist()
         missing = missing | np.array([_is_missing(item) for item in items], bool)
         present = [item for item, absent in zip(items, missing, strict=True) if not absent]
+        if any(isinstance(item, list | tuple | dict | np.ndarray) for item in present):
+            raise InputError(f"{what} must hold one value for each row, not a collection. Choose one.")
         if not any(isinstance(item, str | bytes) for item in present):
             found = np.array(present)
             values = np.zeros(len(items), found.dtype)
-            values[~missing] = found if found.ndim == 1 else as_vector(found, what)
+            values[~missing] = found
         else:
             values = np.array([_text(item) for item in items])
     if values.dtype.kind == "S":

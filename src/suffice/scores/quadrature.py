@@ -36,8 +36,6 @@ def integrate(
             "Lower n_points, or use simulated events."
         )
     (table, fine), (_, coarse) = (_on_grid(score, density, box, sides, n) for n in (panels, panels // 2))
-    if not fine[0] > 0:
-        raise InputError("The density is zero all over the grid. Put the box where the events are.")
     if (np.abs(coarse - fine) > _TOLERANCE * fine).any():
         _warn(
             f"The information changes by over {_TOLERANCE:.0%} on a grid half as fine. "
@@ -77,19 +75,22 @@ def _on_grid(
     axes = [low + (high - low) * unit for low, high in sides]
     columns = [axis.ravel() for axis in np.meshgrid(*axes, indexing="ij")]
     widths = [np.tile(shares, panels) * (high - low) / (2 * panels) for low, high in sides]
-    points: Any
-    if isinstance(box, Mapping):
-        points = dict(zip(box, columns, strict=True))
-    else:
-        points = np.column_stack(columns) if _has_pairs(box) else columns[0]
-    weights = density(points) * reduce(np.multiply.outer, widths).ravel()
+    weights = density(_points(box, columns)) * reduce(np.multiply.outer, widths).ravel()
     if not np.isfinite(weights).all():
         where = ", ".join(f"{column[np.isfinite(weights).argmin()]:g}" for column in columns)
         raise InputError(f"The density is not finite at ({where}). Narrow the box, or return 0 there.")
+    if not weights.any():
+        raise InputError("The density is zero all over the grid. Put the box closely around the events.")
     # Far enough out, a density has too few digits left to differentiate, and its weight adds nothing.
-    weights[weights < 1e-200 * weights.max()] = 0
-    table = score(points, weights)[weights > 0]
-    return table, np.r_[weights.sum(), weights[weights > 0] @ table.values**2]
+    kept = weights > 1e-100 * weights.max()
+    table = score(_points(box, [column[kept] for column in columns]), weights[kept])
+    return table, np.r_[weights.sum(), weights[kept] @ table.values**2]
+
+
+def _points(box: Any, columns: list[Floats]) -> Any:
+    if isinstance(box, Mapping):
+        return dict(zip(box, columns, strict=True))
+    return np.column_stack(columns) if _has_pairs(box) else columns[0]
 
 
 def _warn(message: str) -> None:

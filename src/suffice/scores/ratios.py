@@ -156,4 +156,4 @@ class ClassifierRatios(DensityRatios):
                 f"The probabilities in row {bad.argmax()} sum to {found[bad.argmax()].sum():g}, not 1. "
                 "Give one for every class, or use DensityRatios."
             )
-        return found / self._priors
+        return np.asarray(found / self._priors)
