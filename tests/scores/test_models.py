@@ -61,10 +61,14 @@ HARD = {
     ),
     "kinks": (LogDensity(lambda x, m: -np.abs(x - m), {"m": 0}), Z, np.sign(Z)),
     "hinges": (LogDensity(lambda x, m: np.maximum(m - x, 0), {"m": 0}), Z, 1.0 * (Z < 0)),
-    "fast oscillation": (Rate(lambda x, w: 2 + np.sin(w * x), {"w": 1e4}), U, U * np.cos(1e4 * U) / (2 + np.sin(1e4 * U))),
+    "fast oscillation": (
+        Rate(lambda x, w: 2 + np.sin(w * x), {"w": 1e4}),
+        U,
+        U * np.cos(1e4 * U) / (2 + np.sin(1e4 * U)),
+    ),
     "large constant": (LogDensity(lambda x, m: 1e4 + m * x, {"m": 0}), Z, Z),
     "vector of parameters": (LogDensity(lambda x, theta: gaussian(x, theta[0], 1), [0.0]), Z, Z),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("case", HARD)

@@ -30,14 +30,26 @@ def routes(x):
     weights = {f"w{f}": density(x, f) / density(x) for f in (FRACTION, 0.15, 0.4)}
     varied = suffice.VariedWeights("w0.2", {"signal": {0.15: "w0.15", 0.4: "w0.4"}}, at={"signal": FRACTION})
     return {
-        "function": (suffice.ScoreFunction(lambda x: (SIGNAL.pdf(x) - BACKGROUND.pdf(x)) / density(x), "signal"), x),
-        "log density": (suffice.LogDensity(lambda x, signal: np.log(density(x, signal)), {"signal": FRACTION}), x),
+        "function": (
+            suffice.ScoreFunction(lambda x: (SIGNAL.pdf(x) - BACKGROUND.pdf(x)) / density(x), "signal"),
+            x,
+        ),
+        "log density": (
+            suffice.LogDensity(lambda x, signal: np.log(density(x, signal)), {"signal": FRACTION}),
+            x,
+        ),
         "rate": (suffice.Rate(lambda x, signal: 300 * density(x, signal), {"signal": FRACTION}), x),
         "mixture": (MIXTURE, x),
         "weights": (varied, weights),
-        "ratios": (suffice.DensityRatios(lambda x: SIGNAL.pdf(x) / BACKGROUND.pdf(x), fractions=FRACTIONS), x),
-        "classifier": (suffice.ClassifierRatios(model, training_priors=priors, fractions=FRACTIONS), np.c_[x, x**2]),
-    }  # fmt: skip
+        "ratios": (
+            suffice.DensityRatios(lambda x: SIGNAL.pdf(x) / BACKGROUND.pdf(x), fractions=FRACTIONS),
+            x,
+        ),
+        "classifier": (
+            suffice.ClassifierRatios(model, training_priors=priors, fractions=FRACTIONS),
+            np.c_[x, x**2],
+        ),
+    }
 
 
 @pytest.fixture(scope="module")
