@@ -7,8 +7,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from suffice.analysis.categories import CategoryRule as CategoryRule
+    from suffice.analysis.design import Design as Design
+    from suffice.analysis.histograms import MergedHistograms as MergedHistograms
     from suffice.analysis.templates import Templates as Templates
     from suffice.api.budget import choose_n_bins as choose_n_bins
+    from suffice.api.design import design_categories as design_categories
+    from suffice.api.design import merge_histograms as merge_histograms
     from suffice.api.information import RetentionUncertainty as RetentionUncertainty
     from suffice.api.information import binned_fisher_information as binned_fisher_information
     from suffice.api.information import exchange_stability_report as exchange_stability_report
@@ -65,6 +70,10 @@ if TYPE_CHECKING:
     from suffice.scores.reweighting import VariedWeights as VariedWeights
 
 _PUBLIC = {
+    "api.design": ["design_categories", "merge_histograms"],
+    "analysis.categories": ["CategoryRule"],
+    "analysis.design": ["Design"],
+    "analysis.histograms": ["MergedHistograms"],
     "api.budget": ["choose_n_bins"],
     "budget.choose": ["BinBudget"],
     "api.information": [

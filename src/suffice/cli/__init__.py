@@ -10,7 +10,12 @@ from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
+from suffice.cli.apply import apply
+from suffice.cli.bins import bin_events, budget
+from suffice.cli.demo import demo
+from suffice.cli.design import design
 from suffice.cli.knee import knee
+from suffice.cli.output import typed
 from suffice.core.errors import InputError, SufficeWarning
 from suffice.display.summary import cell
 
@@ -26,11 +31,14 @@ app = App(
     result_action="return_value",
     suppress_keyboard_interrupt=False,
 )
-app.command(knee)
+app.command(bin_events, name="bin")
+for _command in (apply, budget, design, knee, demo):
+    app.command(_command)
 
 
 def run(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit code."""
+    typed.set(tuple(sys.argv[1:] if arguments is None else arguments))
     try:
         with warnings.catch_warnings():
             # Every summary prints its own warnings.

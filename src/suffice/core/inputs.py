@@ -10,6 +10,7 @@ import numpy as np
 from suffice.core.arrays import Floats, Labels
 from suffice.core.blocks import UNIT_WEIGHTS, MemorySource
 from suffice.core.errors import InputError, listing
+from suffice.core.names import is_saved_index_name, is_weight_name
 
 MOST_BINS = 1024
 MOST_PARAMETERS = 100
@@ -162,14 +163,16 @@ def as_labels(data: Any, what: str, n_rows: int, n_bins: int | None, first_row: 
     return values.astype(np.int32)
 
 
-def is_weight_name(name: str) -> bool:
-    return name.strip().casefold() in ("weight", "weights")
-
-
 def without_weights(columns: Mapping[str, Any], weights: Any) -> dict[str, Any]:
-    """Leave out the column that `weights` names, and any that is called "weight"."""
+    """Leave out a saved index and, if there are weights, their column and any that is called "weight"."""
     used = weights if isinstance(weights, str) else None
-    return {name: column for name, column in columns.items() if name != used and not is_weight_name(name)}
+    return {
+        name: column
+        for name, column in columns.items()
+        if name != used
+        and not is_saved_index_name(name)
+        and not (weights is not None and is_weight_name(name))
+    }
 
 
 def memory_source(

@@ -1,6 +1,5 @@
 """What the columns of one file hold, and their cells as numbers, dates or text."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from enum import Enum
@@ -11,6 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from suffice.core.errors import InputError
+from suffice.core.names import is_identifier_name, is_saved_index_name
 from suffice.tables.dates import date_pattern, is_date, is_day_first, parse_date
 from suffice.tables.numbers import (
     ANY_NUMBER,
@@ -25,12 +25,6 @@ from suffice.tables.source import Chunk, Source, as_text, check_width
 
 SAMPLE_CELLS = 1000
 _FLAGS = {"true": 1.0, "false": 0.0}
-_SAVED_INDEX = re.compile(r"unnamed: \d+|__index_level_\d+__|__null_dask_index__|level_\d+|\.\.\.1").fullmatch
-_IDENTIFIER = re.compile(
-    r"index|idx|id|uid|entry|rdfentry_|rownames?|dsid|luminosityblock|lumi_?block|(?:mc_?)?channel_?number"
-    r"|(?:row|event|evt|run|entry|lumi)[ _.]?(?:id|idx|index|no|nr|num|number)?|.*[ _.]id|(?-i:.*[a-z]I[dD])",
-    re.IGNORECASE,
-).fullmatch
 
 
 class Kind(Enum):
@@ -61,9 +55,9 @@ class FileColumns:
     def is_index(self, position: int) -> bool:
         name = self.source.header[position].strip()
         is_unnamed = position == 0 and not name and any(self.source.header)
-        if is_unnamed or name in self.source.saved_indices or _SAVED_INDEX(name.lower()):
+        if is_unnamed or name in self.source.saved_indices or is_saved_index_name(name):
             return True
-        if not _IDENTIFIER(name):
+        if not is_identifier_name(name):
             return False
         # A column of fractions is a measurement, whatever it is called.
         self._take_samples([position])

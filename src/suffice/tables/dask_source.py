@@ -1,10 +1,14 @@
 """Dask collections as a source. Tasks run on whatever scheduler is active, and only their outcomes travel."""
 
 import operator
-from collections.abc import Callable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import reduce
-from itertools import accumulate
+from itertools import accumulate, pairwise
+from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import dask
 import dask.array
@@ -12,20 +16,45 @@ import numpy as np
 
 from suffice.core import progress
 from suffice.core.blocks import NO_FEATURES, Block, Outcome, Sum
-from suffice.core.errors import InputError
+from suffice.core.errors import InputError, require
 from suffice.core.inputs import Names, as_matrix, is_dask, memory_source
 from suffice.core.workers import Workers
+from suffice.tables.options import ReadOptions
+from suffice.tables.sources import FileSource
+from suffice.tables.table import open_table
 
 FAN_IN = 16
 
 
-class DaskSource:
+class Distributed(ABC):
+    estimated_by = None
+    passes = 0
+
+    @abstractmethod
+    def _tasks(self, task: Callable[[Block], Any]) -> list[Any]:
+        """Return one delayed list of outcomes for each part of the rows."""
+
+    def map(self, task: Callable[[Block], Outcome], workers: Workers) -> list[Outcome]:
+        return [outcome for outcomes in self._compute(self._tasks(task)) for outcome in outcomes]
+
+    def add_up(self, task: Callable[[Block], Sum], workers: Workers) -> Sum:
+        sums = [dask.delayed(_total)(outcomes) for outcomes in self._tasks(task)]
+        while len(sums) > 1:
+            sums = [dask.delayed(_total)(sums[at : at + FAN_IN]) for at in range(0, len(sums), FAN_IN)]
+        total: Sum = self._compute(sums)[0]
+        return total
+
+    def _compute(self, tasks: Sequence[Any]) -> Any:
+        self.passes += 1
+        progress.report("pass {} on the cluster", self.passes)
+        return dask.compute(*tasks)
+
+
+class DaskSource(Distributed):
     """`companion` is one more column for each row, such as its label. It reaches tasks as the features."""
 
-    estimated_by = None
-
     def __init__(self, scores: Any, weights: Any, wanted: Names = None, companion: Any = None) -> None:
-        self.wanted, self.passes = wanted, 0
+        self.wanted = wanted
         is_frame = not isinstance(scores, dask.array.Array)
         if not is_frame and scores.ndim == 2:
             scores = scores.rechunk({1: -1})
@@ -47,28 +76,72 @@ class DaskSource:
             if length
         ]
 
-    def map(self, task: Callable[[Block], Outcome], workers: Workers) -> list[Outcome]:
-        return [outcome for outcomes in self._compute(self._tasks(task)) for outcome in outcomes]
-
-    def add_up(self, task: Callable[[Block], Sum], workers: Workers) -> Sum:
-        sums = [dask.delayed(_total)(outcomes) for outcomes in self._tasks(task)]
-        while len(sums) > 1:
-            sums = [dask.delayed(_total)(sums[at : at + FAN_IN]) for at in range(0, len(sums), FAN_IN)]
-        total: Sum = self._compute(sums)[0]
-        return total
-
     def locate(self, row: int) -> str:
         return f"row {row}"
 
     def _tasks(self, task: Callable[[Block], Any]) -> list[Any]:
+        run = dask.delayed(_Run(task, self.wanted), name=f"suffice-{uuid4().hex}")
+        return [run(*part) for part in self.parts]
+
+
+class ClusterFiles(Distributed):
+    """Each file is one task, and is read where that runs."""
+
+    def __init__(self, source: FileSource, options: ReadOptions) -> None:
+        table = source.table
+        if len(table.paths) < len(table.files):
+            raise InputError("Workers cannot read standard input. Give files that they can all reach.")
+        self.names, self.n_columns, self.locate = source.names, source.n_columns, source.locate
+        self.columns, self.options = (source.names, source.weight, source.features), options
+        self.paths = [path.resolve() for path in table.paths]
+        counts = [
+            dask.delayed(_count_rows)(path, options) if file.source.n_rows is None else file.source.n_rows
+            for path, file in zip(self.paths, table.files, strict=True)
+        ]
+        self.starts = [0, *accumulate(dask.compute(*counts))]
+
+    def _tasks(self, task: Callable[[Block], Any]) -> list[Any]:
+        read = dask.delayed(_Read(task, self.options, self.columns), name=f"suffice-{uuid4().hex}")
         return [
-            dask.delayed(_Run(task, self.wanted), name="suffice", pure=False)(*part) for part in self.parts
+            read(path, start)
+            for path, (start, stop) in zip(self.paths, pairwise(self.starts), strict=True)
+            if stop > start
         ]
 
-    def _compute(self, tasks: Sequence[Any]) -> Any:
-        self.passes += 1
-        progress.report("pass {} over {:,} partitions", self.passes, len(self.parts))
-        return dask.compute(*tasks)
+
+@contextmanager
+def scheduled(scheduler: str) -> Iterator[None]:
+    """Run on the scheduler at an address, or on one of Dask's own."""
+    if scheduler in ("threads", "processes", "synchronous"):
+        with dask.config.set(scheduler=scheduler):
+            yield
+        return
+    try:
+        client = require("distributed", "dask", "--scheduler").Client(scheduler, timeout=10)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"Cannot reach the scheduler {scheduler!r} ({error}). Give its address, 'threads' or 'processes'."
+        ) from None
+    with client:
+        yield
+
+
+class _Read:
+    def __init__(self, task: Callable[[Block], Any], options: ReadOptions, columns: tuple[Any, ...]) -> None:
+        self.task, self.options, self.columns = task, options, columns
+
+    def __call__(self, path: Path, start: int) -> list[Any]:
+        table = open_table(path, self.options)
+        blocks = FileSource(table, *self.columns).blocks()
+        return [
+            self.task(piece)
+            for block in blocks
+            for piece in block._replace(start=start + block.start).pieces()
+        ]
+
+
+def _count_rows(path: Path, options: ReadOptions) -> int:
+    return sum(len(chunk) for _, _, chunk in open_table(path, options).chunks([]))
 
 
 class _Run:

@@ -9,7 +9,8 @@ import numpy as np
 from suffice.core import progress
 from suffice.core.blocks import NO_FEATURES, UNIT_WEIGHTS, Block, Outcome, Source, Sum, held, join
 from suffice.core.errors import InputError, listing
-from suffice.core.inputs import blank_unweighted, check_width, is_weight_name
+from suffice.core.inputs import blank_unweighted, check_width
+from suffice.core.names import is_weight_name
 from suffice.core.workers import Workers
 from suffice.tables.table import Table
 

@@ -1,0 +1,119 @@
+"""A cross-fitted classifier. An event's fold follows from its features, so new events are treated as the
+simulated ones were: each meets one model, which never saw it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from suffice.analysis.events import Events
+from suffice.analysis.forest import Forest
+from suffice.core import progress
+from suffice.core.arrays import Floats, Positions
+from suffice.core.errors import InputError, require
+from suffice.core.inputs import require_finite
+from suffice.core.workers import Workers
+
+FOLDS = 4
+MOST_REPEATS = 10  # with more rows than this for each distinct one, folds by features would hide whole values
+
+
+@dataclass(frozen=True, eq=False)
+class Committee:
+    members: Sequence[Any]  # each has predict_proba
+
+    @property
+    def can_be_saved(self) -> bool:
+        return all(isinstance(member, Forest) for member in self.members)
+
+    def outputs(self, values: Floats, workers: Workers, folds: Positions | None = None) -> Floats:
+        folds = (
+            (fingerprints(values) % np.uint64(len(self.members))).astype(np.int64) if folds is None else folds
+        )
+        used = np.unique(folds).tolist() or [0]
+
+        def predict(fold: int) -> Floats:
+            return np.asarray(self.members[fold].predict_proba(values[folds == fold]))
+
+        parts = workers.map(predict, used, 2000 * len(values) * self.can_be_saved)
+        found = np.empty((len(values), parts[0].shape[1]))
+        for fold, part in zip(used, parts, strict=True):
+            found[folds == fold] = part
+        return found
+
+
+def fingerprints(values: Floats) -> Any:
+    """Hash each row at float32 precision, which survives the usual ways of saving it."""
+    state = np.zeros(len(values), np.uint64)
+    for column in values.T:
+        bits = (np.nan_to_num(column, nan=1.25e37).clip(-3e38, 3e38).astype(np.float32) + np.float32(0)).view(
+            np.uint32
+        )
+        state = (state ^ bits) * np.uint64(0x9E3779B97F4A7C15)
+        state ^= state >> np.uint64(29)
+    return state >> np.uint64(8)
+
+
+def cross_fit(events: Events, classifier: Any, seed: int, workers: Workers) -> tuple[Committee, Floats]:
+    """Train on each fold's complement, with the processes equally weighted. Return the out-of-fold outputs too."""
+    purpose = "Training a classifier"
+    clone, tags = (
+        require("sklearn.base", "sklearn", purpose).clone,
+        require("sklearn.utils", "sklearn", purpose).get_tags,
+    )
+    values, codes, sizes = events.features, events.codes, np.abs(events.weights)
+    if isinstance(classifier, str) and classifier == "auto":
+        classifier = require("sklearn.ensemble", "sklearn", purpose).HistGradientBoostingClassifier(
+            learning_rate=0.1,
+            max_iter=300,
+            max_leaf_nodes=16,
+            min_samples_leaf=int(np.clip(len(values) // 400, 10, 200)),
+            l2_regularization=10.0,
+            early_stopping=True,
+            validation_fraction=0.2,
+            random_state=seed % (1 << 32),
+        )
+    if not (hasattr(classifier, "fit") and hasattr(classifier, "predict_proba")):
+        raise InputError(
+            f"classifier must be 'auto', None, or have fit and predict_proba, not {classifier!r}."
+        )
+    if (
+        hasattr(classifier, "__sklearn_tags__")
+        and not tags(classifier).input_tags.allow_nan
+        and not hasattr(classifier, "steps")
+    ):
+        require_finite(values, "features, which this classifier cannot take", events.names)
+
+    prints = fingerprints(values)
+    folds = (prints % np.uint64(FOLDS)).astype(np.int64)
+    if len(values) > MOST_REPEATS * len(np.unique(prints)):
+        folds = np.random.default_rng(seed).integers(0, FOLDS, len(values))
+    balanced = sizes / np.bincount(codes, sizes)[codes] * len(values) / len(events.model.processes)
+    members = []
+    for fold in range(FOLDS):
+        progress.report("training classifier {} of {}", fold + 1, FOLDS)
+        rows = (folds != fold) & (sizes > 0)
+        if (counts := np.bincount(codes[rows], minlength=len(events.model.processes))).min() < 2:
+            name = events.model.processes[counts.argmin()]
+            raise InputError(
+                f"The process {name!r} has too few distinct events to train on. Merge it with another."
+            )
+        with require("threadpoolctl", "sklearn", purpose).threadpool_limits(workers.n_threads, "openmp"):
+            trained = _train(clone(classifier, safe=False), values[rows], codes[rows], balanced[rows], seed)
+        members.append(Forest.copy_of(trained, values) or trained)
+    committee = Committee(members)
+    return committee, committee.outputs(values, workers, folds)
+
+
+def _train(classifier: Any, values: Floats, codes: Any, weights: Floats, seed: int) -> Any:
+    """Pass the weights if the classifier takes them, and otherwise draw its events by weight."""
+    from sklearn.utils.validation import has_fit_parameter
+
+    name, last = classifier.steps[-1] if hasattr(classifier, "steps") else ("", classifier)
+    if has_fit_parameter(last, "sample_weight"):
+        classifier.fit(values, codes, **{f"{name}__sample_weight".lstrip("_"): weights})
+    else:
+        drawn = np.random.default_rng(seed).choice(len(values), len(values), p=weights / weights.sum())
+        classifier.fit(values[drawn], codes[drawn])
+    return classifier
