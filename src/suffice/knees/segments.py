@@ -17,7 +17,7 @@ from suffice.knees.shapes import RIVALS, Drawing, Form, Strand, dictionary, draw
 MOST_FEATURES = 12
 POINTS_PER_FEATURE = 4
 PATIENCE = 2  # a pair of corners may explain much more than either, so the search looks this far ahead
-HIGHEST_DEGREE = 8
+HIGHEST_DEGREE = 24
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,6 @@ class Feature:
     values: Floats
     place: float
     interval: tuple[float, float]
-    log_odds: float  # for the fit with it against the fit without
     log_cost: float  # of having chosen it among all shapes
 
 
@@ -58,7 +57,9 @@ class _Search:
 
     def evidence(self, features: list[Feature]) -> float:
         fit = self.regression([feature.values for feature in features])
-        return log_sum(fit.log_evidence) + sum(feature.log_cost for feature in features)
+        # The same features could have been chosen in any order.
+        orders = math.lgamma(len(features) + 1)
+        return log_sum(fit.log_evidence) + sum(feature.log_cost for feature in features) + orders
 
     def best_addition(self, others: list[Feature], held: Sequence[Floats] = ()) -> Feature:
         fit = self.regression([*(other.values for other in others), *held])
@@ -69,10 +70,7 @@ class _Search:
         best = int(np.where(found.strand == strand, scores - np.log(found.prior), -np.inf).argmax())
         total, place = log_sum(scores), float(found.place[best])
         cost = min(total - scores[best] + math.log(found.prior[best]), 0)
-        odds = total - log_sum(fit.log_evidence)
-        return Feature(
-            self.strands[strand].form, strand, found.values(best), place, (place, place), odds, cost
-        )
+        return Feature(self.strands[strand].form, strand, found.values(best), place, (place, place), cost)
 
     def placed(self, feature: Feature, others: list[Feature]) -> Feature:
         """Place a corner while the other corners may move too: to first order, a step moves a corner."""
@@ -103,9 +101,14 @@ class _Search:
         return replace(feature, values=values, place=place, interval=interval)
 
     def settled(self, features: list[Feature]) -> list[Feature]:
-        features = list(features)
+        """Choose each feature again with the others held, and then place the corners."""
+        score = self.evidence(features)
         for at in range(len(features)):
-            features[at] = self.best_addition(_without(features, at))
+            trial = [*features[:at], self.best_addition(_without(features, at)), *features[at + 1 :]]
+            # A small loss is a cost brought up to date. A large one is a narrow peak that the grid missed.
+            if (trial_score := self.evidence(trial)) > score - NEGLIGIBLE:
+                features, score = trial, trial_score
+        features = list(features)
         for at in range(len(features)):
             features[at] = self.placed(features[at], _without(features, at))
         return features
@@ -144,8 +147,11 @@ class _Search:
 
     def pruned(self, features: list[Feature], needed: float) -> list[Feature]:
         features = self.settled(features)
-        while features and (weakest := min(features, key=lambda one: one.log_odds)).log_odds < needed:
-            features = self.settled([feature for feature in features if feature is not weakest])
+        while features:
+            fewer = max((_without(features, at) for at in range(len(features))), key=self.evidence)
+            if self.evidence(features) - self.evidence(fewer) >= needed:
+                break
+            features = self.settled(fewer)
         return features
 
     def smooth_evidence(self, free: float) -> float:
@@ -180,7 +186,7 @@ def segment(x: Floats, y: Floats, min_probability: float) -> Segmentation:
 
 
 def _centred(strand: Strand) -> Strand:
-    """Place a rounded corner where its arms meet: among several, the chord of the whole curve means nothing."""
+    """Place a rounded corner where its arms meet: among several, the whole curve's chord means nothing."""
     if strand.form is not Form.CORNER:
         return strand
     return replace(strand, formula=lambda x, at: (strand.formula(x, at)[0], at))
