@@ -63,7 +63,7 @@ def cross_fit(events: Events, classifier: Any, seed: int, workers: Workers) -> t
         require("sklearn.utils", "sklearn", purpose).get_tags,
     )
     values, codes, sizes = events.features, events.codes, np.abs(events.weights)
-    if isinstance(classifier, str) and classifier == "auto":
+    if is_ours := isinstance(classifier, str) and classifier == "auto":
         classifier = require("sklearn.ensemble", "sklearn", purpose).HistGradientBoostingClassifier(
             learning_rate=0.1,
             max_iter=300,
@@ -90,8 +90,9 @@ def cross_fit(events: Events, classifier: Any, seed: int, workers: Workers) -> t
     if len(values) > MOST_REPEATS * len(np.unique(prints)):
         folds = np.random.default_rng(seed).integers(0, FOLDS, len(values))
     balanced = sizes / np.bincount(codes, sizes)[codes] * len(values) / len(events.model.processes)
-    members = []
-    for fold in range(FOLDS):
+    limits = require("threadpoolctl", "sklearn", purpose).threadpool_limits
+
+    def train(fold: int) -> Any:
         progress.report("training classifier {} of {}", fold + 1, FOLDS)
         rows = (folds != fold) & (sizes > 0)
         if (counts := np.bincount(codes[rows], minlength=len(events.model.processes))).min() < 2:
@@ -99,10 +100,12 @@ def cross_fit(events: Events, classifier: Any, seed: int, workers: Workers) -> t
             raise InputError(
                 f"The process {name!r} has too few distinct events to train on. Merge it with another."
             )
-        with require("threadpoolctl", "sklearn", purpose).threadpool_limits(workers.n_threads, "openmp"):
+        # OpenMP's threads wait by spinning, which is ruinous on a shared machine, so the folds run side by side.
+        with limits(1, "openmp"):
             trained = _train(clone(classifier, safe=False), values[rows], codes[rows], balanced[rows], seed)
-        members.append(Forest.copy_of(trained, values) or trained)
-    committee = Committee(members)
+            return Forest.copy_of(trained, values) or trained
+
+    committee = Committee(workers.map(train, range(FOLDS), 1e12 * is_ours))
     return committee, committee.outputs(values, workers, folds)
 
 

@@ -64,9 +64,9 @@ def named_columns(data: Any, what: str) -> dict[str, Any] | None:
         return None
     if isinstance(data, ScoreTable):
         pairs = list(zip(data.names, data.values.T, strict=True))
-    elif isinstance(data, Mapping) or (hasattr(data, "columns") and hasattr(data, "items")):
+    elif isinstance(data, Mapping) or (hasattr(type(data), "columns") and hasattr(data, "items")):
         pairs = list(data.items())
-    elif hasattr(data, "columns"):
+    elif hasattr(type(data), "columns"):
         import narwhals
 
         frame = narwhals.from_native(data)
