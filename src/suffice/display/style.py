@@ -1,9 +1,11 @@
 """The one look of every plot, and how plots get their axes and reach a file."""
 
-from collections.abc import Iterable
+import textwrap
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
@@ -29,6 +31,25 @@ SIZE = (6.4, 4.2)
 def literal(text: object) -> str:
     """Keep users' text as text: Matplotlib would read dollar signs as mathematics."""
     return cell(text).replace("$", r"\$")
+
+
+def short(text: object, width: int = 40) -> str:
+    """Return a name as `literal` does, without the middle of one that would crowd out the plot."""
+    name, half = cell(text), width // 2
+    return literal(name if len(name) <= width else f"{name[:half]}…{name[1 - half :]}")
+
+
+def headline(ax: Axes, *sentences: str) -> None:
+    ax.set_title("\n".join(textwrap.fill(text, 52) for text in sentences if text), loc="left", fontsize=11)
+
+
+def legend(ax: Axes, entries: Sequence[tuple[Artist, str]], **options: Any) -> None:
+    """The names are set afterwards, since Matplotlib may hide those that start with an underscore."""
+    box = ax.legend(
+        [artist for artist, _ in entries], ["-"] * len(entries), frameon=False, fontsize=9, **options
+    )
+    for text, (_, name) in zip(box.get_texts(), entries, strict=True):
+        text.set_text(name)
 
 
 def prepare(ax: Axes | None) -> Axes:
