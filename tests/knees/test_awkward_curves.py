@@ -89,6 +89,21 @@ def test_a_step_is_called_a_level_shift(size, at, sd):
     assert robust_knees(y).level_shifts == (at,)
 
 
+@pytest.mark.parametrize("at", [2, 3, 4, 8, 9, 10])
+def test_the_short_side_of_a_step_is_not_set_aside(at):
+    result = robust_knee((np.arange(12) >= at) - 0.03 * np.arange(12))
+    assert (result.reason, result.feature_x, result.outlier_indices) == (Reason.LEVEL_SHIFT, at, ())
+
+
+def test_one_high_point_and_an_exact_floor_is_a_knee():
+    assert robust_elbow([12] + [0] * 11).knee_x == 1
+
+
+@pytest.mark.parametrize("size", [60, 5000])
+def test_normal_noise_has_no_outliers(size):
+    assert sum(bool(robust_knee(noise(size, 1, seed)).outlier_indices) for seed in range(20)) <= 1
+
+
 @pytest.mark.parametrize(("sign", "word"), [(1, "peak"), (-1, "trough")])
 def test_a_peak_is_named_with_its_place(sign, word):
     result = robust_knee(sign * np.interp(range(60), [0, 25, 59], [0, 1, 0.1]) + noise(60, 0.01))
@@ -105,11 +120,13 @@ def test_a_ten_point_elbow_is_found_and_says_how_little_it_rests_on():
 
 def test_replicates_are_all_used_and_measure_the_noise():
     x = np.arange(10).repeat(5)
-    scatter = noise(50, 1).reshape(10, 5)
-    scatter = (scatter - scatter.mean(1, keepdims=True)).ravel()
-    tight, loose = (robust_knee(x, corner(x, 3) + sd * scatter) for sd in (0.02, 1.5))
-    assert (tight.knee_x, tight.n_points) == (3, 50)
-    assert loose.reason is Reason.WITHIN_NOISE
+    result = robust_knee(x, corner(x, 3, 0.02))
+    assert (result.knee_x, result.n_points) == (3, 50)
+
+    # The same five means are a knee only once repeats show how exact they are.
+    means = np.array([0, 0.45, 0.95, 0.87, 1])
+    assert not robust_knee(means).is_clear
+    assert robust_knee(x[:25], means.repeat(5) + noise(25, 0.08)).knee_x == 2
 
 
 def test_a_log_axis_is_suggested_and_offered():

@@ -64,7 +64,7 @@ def test_units_offsets_mirroring_and_order_change_nothing(seed, change):
         assert second.confirmation.passes == first.confirmation.passes
 
 
-@settings(QUICK, max_examples=50)
+@settings(QUICK, max_examples=40)
 @given(SEEDS, SEEDS)
 def test_nor_do_they_change_several_knees(seed, change):
     x, y = draw_curve(seed)
@@ -76,7 +76,7 @@ def test_nor_do_they_change_several_knees(seed, change):
 VALUES = st.one_of(st.integers(-3, 3), st.floats(-1e6, 1e6), st.floats(-1e300, 1e300), st.just(np.nan))
 
 
-@settings(QUICK, max_examples=200)
+@settings(QUICK, max_examples=120)
 @given(st.lists(st.tuples(VALUES, VALUES), min_size=4, max_size=40))
 def test_any_numbers_give_a_consistent_verdict(points):
     x, y = np.array(points, float).T

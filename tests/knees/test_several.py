@@ -10,6 +10,7 @@ BROKEN_LINES = {
     "two": ([0, 0.3, 0.7, 1], [0, 0.5, 0.55, 1]),
     "flat, steep, flat": ([0, 0.3, 0.6, 1], [0, 0, 1, 1]),
     "ever flatter": ([0, 0.15, 0.5, 1], [0, 0.6, 0.95, 1]),
+    "stairs": ([0, 0.2, 0.4, 0.6, 0.8, 1], [0, 0.02, 0.5, 0.5, 1, 1]),
     "zigzag": ([0, 0.2, 0.4, 0.6, 0.8, 1], [0, 1, 0.2, 0.9, 0.1, 0.8]),
 }
 
@@ -39,7 +40,9 @@ def test_the_intervals_cover():
 
 
 @pytest.mark.parametrize("sd", [0, 0.01])
-@pytest.mark.parametrize("law", [lambda x: x + 0.3 * x * (1 - x), lambda x: np.sin(9 * x)])
+@pytest.mark.parametrize(
+    "law", [lambda x: x + 0.3 * x * (1 - x), lambda x: np.sin(9 * x), lambda x: np.sin(16 * x)]
+)
 def test_an_arc_or_a_wave_has_none(law, sd):
     result = robust_knees(law(np.linspace(0, 1, 100)) + noise(100, sd))
     assert (result.knees, result.is_clear) == ((), False)

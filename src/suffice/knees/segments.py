@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from suffice.knees import freeform
-from suffice.knees.config import Floats
+from suffice.knees.config import Floats, Mask
 from suffice.knees.evidence import Candidates, Regression, log_sum
-from suffice.knees.pieces import best_cuts
-from suffice.knees.pooling import pool
+from suffice.knees.noise import Noise
+from suffice.knees.pieces import SHORTEST_PIECE, best_cuts
+from suffice.knees.pooling import Groups, pool
 from suffice.knees.posterior import LINE_PRIOR, NEGLIGIBLE, spread, weigh_shapes
 from suffice.knees.shapes import RIVALS, Drawing, Form, Strand, dictionary, draw
 
@@ -18,6 +19,7 @@ MOST_FEATURES = 12
 POINTS_PER_FEATURE = 4
 PATIENCE = 2  # a pair of corners may explain much more than either, so the search looks this far ahead
 HIGHEST_DEGREE = 24
+CROWDED = 1e4  # a cost in log probability that rules a shape out, yet leaves something to choose
 
 
 @dataclass(frozen=True)
@@ -41,12 +43,9 @@ class Segmentation:
 
 
 class _Search:
-    def __init__(self, x: Floats, y: Floats) -> None:
-        self.groups = pool(x, y)
-        self.noise = weigh_shapes(self.groups, y).regression.noise
-        strands = dictionary(self.groups).strands
-        # An S or a bump would stand in for the corners that the search is after, so they are only rivals.
-        self.strands = [_centred(strand) for strand in strands if strand.form <= Form.STEP]
+    def __init__(self, groups: Groups, noise: Noise, forms: tuple[Form, ...]) -> None:
+        self.groups, self.noise = groups, noise
+        self.strands = [_centred(strand) for strand in dictionary(groups).strands if strand.form in forms]
         self.drawing = self.draw(self.strands)
 
     def draw(self, strands: list[Strand]) -> Drawing:
@@ -64,13 +63,23 @@ class _Search:
     def best_addition(self, others: list[Feature], held: Sequence[Floats] = ()) -> Feature:
         fit = self.regression([*(other.values for other in others), *held])
         found = fit.weigh(self.drawing)
-        scores = _per_shape(found)
+        scores = _per_shape(found) - CROWDED * self.crowded(found, others)
         # The strand first, or the many close shapes of a refined grid would each lose to one coarse one.
         strand = int(np.bincount(found.strand, np.exp(scores - scores.max())).argmax())
         best = int(np.where(found.strand == strand, scores - np.log(found.prior), -np.inf).argmax())
         total, place = log_sum(scores), float(found.place[best])
         cost = min(total - scores[best] + math.log(found.prior[best]), 0)
         return Feature(self.strands[strand].form, strand, found.values(best), place, (place, place), cost)
+
+    def crowded(self, found: Candidates, others: list[Feature]) -> Mask:
+        """Mark shapes too near another of their form: such a pair could fit one outlier."""
+        forms = np.array([strand.form for strand in found.drawings[0].strands])[found.strand]
+        x, marks = self.groups.x, np.zeros(forms.size, bool)
+        ranks = np.interp(found.place, x, np.arange(x.size))
+        for other in others:
+            distance = np.abs(ranks - np.interp(other.place, x, np.arange(x.size)))
+            marks |= (forms == other.form) & (distance < SHORTEST_PIECE - 0.5)
+        return marks
 
     def placed(self, feature: Feature, others: list[Feature]) -> Feature:
         """Place a corner while the other corners may move too: to first order, a step moves a corner."""
@@ -87,7 +96,8 @@ class _Search:
         found = self.regression(columns).weigh(self.draw([self.strands[feature.strand]]))
         before = max((other.place for other in others if other.place < feature.place), default=0)
         after = min((other.place for other in others if other.place > feature.place), default=1)
-        scores = np.where((before < found.place) & (found.place < after), _per_shape(found), -np.inf)
+        allowed = (before < found.place) & (found.place < after) & ~self.crowded(found, others)
+        scores = np.where(allowed, _per_shape(found), -np.inf)
         if scores.max() == -np.inf:
             return feature
         shapes = np.flatnonzero(scores > scores.max() - NEGLIGIBLE)
@@ -148,10 +158,12 @@ class _Search:
     def pruned(self, features: list[Feature], needed: float) -> list[Feature]:
         features = self.settled(features)
         while features:
-            fewer = max((_without(features, at) for at in range(len(features))), key=self.evidence)
+            options = [_without(features, at) for at in range(len(features))]
+            # Settled first, since two shapes may share the work of one.
+            fewer = self.settled(max(options, key=self.evidence))
             if self.evidence(features) - self.evidence(fewer) >= needed:
                 break
-            features = self.settled(fewer)
+            features = fewer
         return features
 
     def smooth_evidence(self, free: float) -> float:
@@ -167,11 +179,17 @@ class _Search:
 
 
 def segment(x: Floats, y: Floats, min_probability: float) -> Segmentation:
-    search = _Search(x, y)
-    most = min(MOST_FEATURES, search.groups.x.size // POINTS_PER_FEATURE)
+    groups = pool(x, y)
+    noise = weigh_shapes(groups, y).regression.noise
+    most = min(MOST_FEATURES, groups.x.size // POINTS_PER_FEATURE)
     needed = math.log(min_probability / (1 - min_probability))
-    ends = [search.pruned(search.grown(start, most), needed) for start in ([], search.from_pieces(most))]
-    best = max(ends, key=search.evidence)
+    straight = _Search(groups, noise, (Form.CORNER, Form.STEP))
+    pieces = straight.pruned(straight.grown(straight.from_pieces(most), most), needed)
+    search = _Search(groups, noise, (Form.CORNER, Form.STEP, Form.BEND))
+    shapes = search.pruned(search.grown([], most), needed)
+    # A smooth bend can stand in for a corner, so it must be clearly better.
+    handicap = needed * any(feature.form is Form.BEND for feature in shapes)
+    best = shapes if search.evidence(shapes) - handicap > search.evidence(pieces) else pieces
     is_full = len(best) == MOST_FEATURES
 
     free, erratic = freeform.log_evidence(search.groups, search.noise.least_sd)

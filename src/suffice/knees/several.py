@@ -59,6 +59,8 @@ def robust_knees(x: Any, y: Any = None, *, config: RobustKneeConfig | None = Non
         warnings.append(
             f"Changes of slope too slight to list: {slight}. Lower min_slope_contrast to see them."
         )
+    if any(feature.form is Form.BEND for feature in found.features):
+        warnings.append("The curve also bends smoothly. Only its corners are listed.")
     if found.is_full:
         warnings.append(
             f"The search stops at {MOST_FEATURES} changes, and there may be more. Split the range."
