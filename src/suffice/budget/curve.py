@@ -149,6 +149,7 @@ def _curve(problem: Problem, crossing: Crossing, least: int, training: list[floa
         (np.nan, np.nan) if np.isnan(value) else efficiency_interval(space, value, variance**0.5)
         for value, variance in zip(objectives, variances.tolist(), strict=True)
     ]
-    slope = 1.0 if space.goal.is_trace else held_out / space.n_interest
-    noise = np.sqrt(np.maximum(variances[:, None] + variances - 2 * covariance, 0.0)) * slope
+    slopes = np.ones(size) if space.goal.is_trace else held_out / space.n_interest
+    joint = covariance * np.outer(slopes, slopes)
+    noise = np.sqrt(np.maximum(joint.diagonal()[:, None] + joint.diagonal() - 2 * joint, 0.0))
     return Curve(np.arange(least, least + size), np.array(training), held_out, np.array(bands), noise, ending)

@@ -9,7 +9,7 @@ from suffice.core.blocks import MemorySource
 MOST_ROWS = 20_000
 NEAR = 0.25  # of the way from a border to the mean; an even density puts at least this share of a bin there
 MOSTLY_EMPTY = 0.05
-LEAST_ROWS = 3  # fewer cannot show a gap around them
+LEAST_ROWS = 8  # fewer cannot show a gap around them
 
 
 def lie_apart(rule: Quantizer, known: Assessment, source: MemorySource) -> bool:

@@ -11,7 +11,7 @@ from suffice.core.arrays import Floats
 from suffice.knees.single import robust_knee
 
 LEVELS, DEFAULT_LEVEL = (0.90, 0.95, 0.99), 0.95
-COLLAPSE = 3.0  # a corner's last gain in −log(1 − efficiency) is this many times any later one
+COLLAPSE = 2.0  # a corner's last gain in −log(1 − efficiency) is this many times any later one
 EVERYTHING = 1e-9  # a loss this small is rounding
 NOISE = 2.0  # standard errors
 LEAST_FLAT_COUNTS = 3  # that must gain nothing, before the curve counts as flat
