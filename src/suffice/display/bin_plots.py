@@ -28,7 +28,7 @@ def draw_score_space(
     whitening: Floats,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw scores over their own columns if two describe them, or else over the plane that parts the bins most.
+    """Draw scores over their own columns if two describe them, or else on the plane that parts the bins.
 
     `means` is `[bins, columns]`, and `whitening` is `[rank, columns]`.
     """

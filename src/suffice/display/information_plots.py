@@ -1,4 +1,4 @@
-"""Plots of the information that bins keep: by direction, as errors, during the search, and against their count."""
+"""Plots of what bins keep: by direction, as errors, during the search, and against their count."""
 
 from collections.abc import Sequence
 
@@ -112,7 +112,7 @@ def draw_budget(
     is_held = held_out is not None and bool(np.isfinite(held_out).any())
     if held_out is not None and is_held:
         (line,) = ax.plot(counts, held_out, "s--", color=ORANGE, **dots)  # type: ignore[arg-type]
-        entries.append((line, "held out" if band is None else "held out, with 95% band"))
+        entries.append((line, "held out" if band is None else "held out, 95% band"))
         shown.append(held_out)
         chosen = np.where(np.isnan(held_out[counts == n_bins]), chosen, held_out[counts == n_bins])
         if band is not None:

@@ -1,0 +1,346 @@
+"""Suffice in scikit-learn: a transformer that bins rows, and a count of clusters read from an elbow."""
+
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+import numpy as np
+from scipy import sparse
+
+import suffice
+from suffice.core.arrays import Floats, Positions
+from suffice.core.checks import one_of, whole_number
+from suffice.core.errors import InputError, require
+from suffice.core.inputs import MOST_BINS
+from suffice.display.summary import Grid, Result, Summary
+
+require("sklearn", "sklearn", "suffice.sklearn")
+
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone  # noqa: E402
+from sklearn.utils import check_array, check_random_state  # noqa: E402
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data  # noqa: E402
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from suffice.binning.criteria import Criterion
+
+__all__ = ["ClusterCount", "InformationBinner", "choose_n_clusters"]
+
+USUAL_BINS = 8
+MOST_CODED_CLASSES = 20
+MOST_MERGED_ROWS = 10_000
+
+
+class InformationBinner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """Put each row in one of a few bins that keep the most information.
+
+    Without `y`, the columns are scores and the bins are free-form (`fit_quantizer`). With `y`, they are
+    features, and the bins are the edges (one column) or cuts (several) that say most about it.
+
+    Parameters
+    ----------
+    n_bins : int or "auto", optional
+        By default 8, or twice the rank plus 2 if that is more, but no more than the distinct rows.
+    columns : {"auto", "scores", "features"}
+        What `X` holds. "scores" ignores `y`, for a pipeline whose later steps need one.
+    encode : {"ordinal", "onehot", "onehot-dense"}
+        One column of bin numbers, or a sparse or dense column for each bin.
+    classes : bool, optional
+        Whether `y` names classes. By default as for `outcome_scores`, and also if it has up to 20 integers.
+    criterion : optional
+        `DOptimality()`, or `NormalizedTrace()` when `y` has more classes than there are bins.
+    min_weight, min_effective_rows, n_threads : optional
+        As for `fit_quantizer`.
+    random_state : int, RandomState or None
+
+    Attributes
+    ----------
+    rule_ : Quantizer, EdgeRule or CutRule
+    n_bins_ : int
+        It includes the bin that missing values of a lone feature get.
+    report_ : InformationReport
+        What the bins keep on the training rows.
+
+    Examples
+    --------
+    >>> binner = InformationBinner(2).fit([[1], [2], [8], [9]], ["no", "no", "yes", "yes"])
+    >>> binner.transform([[0], [10]]).tolist()
+    [[0], [1]]
+    """
+
+    def __init__(
+        self,
+        n_bins: int | Literal["auto"] | None = None,
+        *,
+        columns: Literal["auto", "scores", "features"] = "auto",
+        encode: Literal["ordinal", "onehot", "onehot-dense"] = "ordinal",
+        classes: bool | None = None,
+        criterion: "Criterion | None" = None,
+        min_weight: float | None = None,
+        min_effective_rows: float | None = None,
+        random_state: Any = 0,
+        n_threads: int | None = None,
+    ) -> None:
+        self.n_bins = n_bins
+        self.columns = columns
+        self.encode = encode
+        self.classes = classes
+        self.criterion = criterion
+        self.min_weight = min_weight
+        self.min_effective_rows = min_effective_rows
+        self.random_state = random_state
+        self.n_threads = n_threads
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Fit the rule. Weights may be signed, and features may be missing."""
+        one_of("columns", self.columns, ["auto", "scores", "features"])
+        one_of("encode", self.encode, ["ordinal", "onehot", "onehot-dense"])
+        if self.columns == "features" and y is None:
+            raise InputError("Binning features requires y to be passed, but the target y is None. Pass y.")
+        values = self._values(X, ensure_min_samples=2)
+        weights = _weights(sample_weight, len(values))
+        names = tuple(getattr(self, "feature_names_in_", [f"x{j}" for j in range(values.shape[1])]))
+        counted = values if weights is None else values[weights != 0]
+        seed = self.random_state
+        options: dict[str, Any] = {
+            "n_bins": self.n_bins,
+            "weights": weights,
+            "criterion": self.criterion,
+            "min_weight": self.min_weight,
+            "min_effective_rows": self.min_effective_rows,
+            "seed": seed
+            if isinstance(seed, int | np.integer)
+            else check_random_state(seed).randint(2**31 - 1),
+            "n_threads": self.n_threads,
+        }
+        if y is None or self.columns == "scores":
+            table = suffice.ScoreTable(values, names)
+            if self.n_bins is None:
+                with _quietly():
+                    rank = suffice.information_report(table, np.zeros(len(values), int), weights).rank
+                options["n_bins"] = _default_count(counted, rank, MOST_BINS)
+            fit = suffice.fit_quantizer(table, **options)
+            self.rule_, self.report_ = fit.rule, fit.report
+        else:
+            # Named afterwards, since the verbs would take a feature called "weight" for the weights.
+            rule, self.report_ = self._fit_features(values, counted, y, options)
+            self.rule_ = replace(rule, names=names)
+        self.n_bins_ = self.rule_.n_bins
+        self._n_features_out = 1 if self.encode == "ordinal" else self.n_bins_
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """Return each row's bin, as `encode` says."""
+        check_is_fitted(self)
+        labels = self.rule_.assign(self._values(X, reset=False), n_threads=self.n_threads)
+        if self.encode == "ordinal":
+            return labels[:, None]
+        starts = np.arange(len(labels) + 1)
+        ones = sparse.csr_matrix((np.ones(len(labels)), labels, starts), shape=(len(labels), self.n_bins_))
+        return ones if self.encode == "onehot" else ones.toarray()
+
+    def get_feature_names_out(self, input_features: Any = None) -> Any:
+        """Return "bin", or "bin_0", "bin_1" and so on."""
+        width = len(super().get_feature_names_out(input_features))
+        return np.array(["bin"] if self.encode == "ordinal" else [f"bin_{k}" for k in range(width)], object)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self.columns != "scores"
+        tags.target_tags.required = self.columns == "features"
+        tags.transformer_tags.preserves_dtype = []
+        return tags
+
+    def _values(self, X: Any, **checks: Any) -> Floats:
+        finite = True if self.columns == "scores" else "allow-nan"
+        with _as_input_error():
+            return np.asarray(validate_data(self, X, dtype=np.float64, ensure_all_finite=finite, **checks))
+
+    def _fit_features(
+        self, values: Floats, counted: Floats, y: Any, options: dict[str, Any]
+    ) -> tuple[Any, Any]:
+        from suffice.binning.cuts import MOST_LEAVES
+
+        y, classes = y if hasattr(y, "__len__") else np.asarray(y), self.classes
+        if classes is None and (codes := np.asarray(y)).dtype.kind in "iu":
+            classes = len(np.unique(codes)) <= MOST_CODED_CLASSES or None
+        weights = options["weights"]
+        scores = suffice.outcome_scores(y, weights, classes=classes)
+        if len(scores) != len(values):
+            raise InputError(
+                f"y has {len(scores):,} rows, but X has {len(values):,}. Give one outcome for each."
+            )
+        rank, is_lone = len(scores.names), counted.shape[1] == 1
+        if self.n_bins is None:
+            present = counted[~np.isnan(counted[:, 0])] if is_lone else counted
+            options["n_bins"] = _default_count(present, rank, MOST_LEAVES)
+        if (
+            self.criterion is None
+            and isinstance(count := options["n_bins"], int | np.integer)
+            and count <= rank
+        ):
+            options["criterion"] = suffice.NormalizedTrace()  # the determinant would be zero for any bins
+        verb = suffice.fit_edges if is_lone else suffice.fit_cuts
+        is_signed = weights is not None and weights.min() < 0
+        if len(values) > MOST_MERGED_ROWS or is_signed or self.min_effective_rows or self.n_bins == "auto":
+            fit = verb(values, scores, **options)
+            return fit.rule, fit.report
+        # On few rows many cuts tie, and rounding picks among them. Merged and sorted, the rows give one
+        # rule however they were ordered, repeated or weighted. Options that count rows forbid merging.
+        rows, options["weights"] = _merged(np.column_stack([values, scores.values]), weights)
+        merged = suffice.outcome_scores(np.asarray(y)[rows], options["weights"], classes=rank > 1 or classes)
+        with _quietly():
+            rule = verb(values[rows], replace(merged, names=scores.names), **options).rule
+        return rule, suffice.information_report(scores, rule.assign(values), criterion=options["criterion"])
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class ClusterCount(Result):
+    """The count at the elbow and the clusterer fitted with it, or None for both and the reason why.
+
+    `inertias` holds the sum of squared distances to the clusters' means, for each of `counts`.
+    """
+
+    n_clusters: int | None
+    reason: str
+    counts: tuple[int, ...]
+    inertias: tuple[float, ...]
+    elbow: suffice.KneeResult
+    _clusterer: Any
+
+    @property
+    def clusterer(self) -> Any:
+        return self._clusterer
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the inertia curve."""
+        from suffice.display.style import headline
+
+        ax = self.elbow.plot(ax)
+        headline(ax, self._verdict())
+        return ax
+
+    def summary(self) -> Summary:
+        rows = list(zip(self.counts, self.inertias, strict=True))
+        return Summary(
+            f"{self._verdict()} {self.reason}", grids=[Grid("Inertia", ["clusters", "inertia"], rows)]
+        )
+
+    def _verdict(self) -> str:
+        return f"Use {self.n_clusters} clusters." if self.n_clusters else "No count of clusters stands out."
+
+
+def choose_n_clusters(
+    clusterer: Any, X: Any, counts: Iterable[int] = range(1, 16), *, sample_weight: Any = None
+) -> ClusterCount:
+    """Fit a copy of `clusterer` for each count, and take the corner of the inertia curve if there is one.
+
+    A smooth bend is not taken: rows with no groups have one too, and it moves with the range of counts.
+
+    Parameters
+    ----------
+    clusterer : estimator
+        It needs `fit_predict`, and `n_clusters` or `n_components`. Seed it to get the same answer every time.
+    counts : whole numbers
+        They should reach about twice the count expected. Those that would leave no inertia are skipped.
+    """
+    from polars import Series
+
+    parameters = clusterer.get_params() if hasattr(clusterer, "fit_predict") else {}
+    name = next((name for name in ("n_clusters", "n_components") if name in parameters), None)
+    if name is None:
+        raise InputError(
+            f"{type(clusterer).__name__} has no count to choose. Pass a clusterer with fit_predict "
+            "and n_clusters or n_components, such as KMeans(). Apply a pipeline's other steps to X first."
+        )
+    with _as_input_error():
+        values = check_array(X, dtype=np.float64, input_name="X")
+    weights = _weights(sample_weight, len(values))
+    if weights is not None and (weights.min() < 0 or not has_fit_parameter(clusterer, "sample_weight")):
+        raise InputError(
+            "sample_weight needs a clusterer that takes it, such as KMeans, and no negative weight."
+        )
+    if not isinstance(counts, Iterable):
+        raise InputError(f"counts must list the counts to try, such as range(1, 16), not {counts!r}.")
+    asked = sorted({whole_number("each of counts", count, 1) for count in counts})
+    most = _distinct(values if weights is None else values[weights > 0], max(asked, default=0) + 1)
+    if not (tried := tuple(count for count in asked if count < most)):
+        raise InputError(
+            "counts has no count below the number of distinct rows. Give lower ones, or more rows."
+        )
+    extra = {} if weights is None else {"sample_weight": weights}
+    fitted = {count: clone(clusterer).set_params(**{name: count}) for count in tried}
+    inertias = tuple(
+        # Some clusterers refuse to make one cluster.
+        _inertia(values, own.fit_predict(X, **extra) if count > 1 else np.zeros(len(values)), weights)
+        for count, own in fitted.items()
+    )
+    # On a linear scale the widest gaps between groups hide the others, and a square seems to hold four.
+    elbow = suffice.robust_elbow(
+        Series("clusters", tried), Series("inertia", inertias), config=suffice.RobustKneeConfig(y_scale="log")
+    )
+    if elbow.kind == "corner":
+        count = int(elbow.knee_x)
+        return ClusterCount(count, f"{elbow.headline()}.", tried, inertias, elbow, fitted[count])
+    smooth = f"Inertia falls smoothly: it bends near {elbow.knee_x}, but that moves with the range of counts."
+    return ClusterCount(None, smooth if elbow.is_clear else elbow.detail, tried, inertias, elbow, None)
+
+
+def _inertia(values: Floats, labels: Any, weights: Floats | None) -> float:
+    weights, total = np.ones(len(values)) if weights is None else weights, 0.0
+    for label in np.unique(labels[weights > 0]):
+        rows, own = values[labels == label], weights[labels == label]
+        total += float(own @ np.square(rows - np.average(rows, 0, own)).sum(axis=1))
+    return total
+
+
+def _default_count(rows: Floats, rank: int, limit: int) -> int:
+    return max(_distinct(rows, min(max(USUAL_BINS, 2 * rank + 2), limit)), 1)
+
+
+def _distinct(rows: Floats, enough: int) -> int:
+    """Count distinct rows up to `enough`, which the first few usually reach."""
+    for part in (rows[: 16 * enough], rows):
+        if (found := len(np.unique(_comparable(part), axis=0))) >= enough:
+            return enough
+    return found
+
+
+def _merged(rows: Floats, weights: Floats | None) -> tuple[Positions, Floats]:
+    """Return the place of one of each distinct row that has weight, in sorted order, and their total weights."""
+    _, first, groups = np.unique(_comparable(rows), axis=0, return_index=True, return_inverse=True)
+    totals = np.bincount(groups.ravel(), weights).astype(np.float64)
+    return first[totals > 0], totals[totals > 0]
+
+
+def _comparable(rows: Floats) -> Floats:
+    return np.where(np.isnan(rows), np.inf, rows)
+
+
+def _weights(sample_weight: Any, n_rows: int) -> Floats | None:
+    if sample_weight is None:
+        return None
+    with _as_input_error():
+        weights = check_array(sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    if weights.shape != (n_rows,):
+        raise InputError(
+            f"sample_weight has the shape {weights.shape}. Give one for each of the {n_rows:,} rows."
+        )
+    if not weights.any():
+        raise InputError("Every sample weight is zero. Give some rows a positive one.")
+    return np.asarray(weights)
+
+
+def _quietly() -> Any:
+    return warnings.catch_warnings(action="ignore", category=suffice.SufficeWarning)
+
+
+@contextmanager
+def _as_input_error() -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise InputError(str(error)) from None
