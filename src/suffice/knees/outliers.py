@@ -115,7 +115,9 @@ def _lone_end(x: Floats, y: Floats, sd: float, wildest: float) -> tuple[bool, bo
         off = ys[at] - ys[at + 1] - lever * (ys[at + 1] - ys[far])
         return float(off / (1 + lever + lever**2) ** 0.5)
 
-    jump = min(miss(0, 2), miss(0, 4), key=abs)
+    # The first two points may be the short side of a step, and share the slope of the others.
+    beside = (ys[0] - ys[1] - (xs[0] - xs[1]) * (ys[5] - ys[2]) / (xs[5] - xs[2])) / 2**0.5
+    jump = min(miss(0, 2), miss(0, 4), beside, key=abs)
     if abs(jump) <= WILD * 2**0.5 * sd:
         return False, False
     spread = float(np.ptp(y[1:]))

@@ -24,7 +24,7 @@ class Finding:
     """A verdict. Without a knee, `place` is that of the feature named, or of the best candidate."""
 
     reason: Reason | None
-    probability: float  # that there is one knee
+    probability: float  # of the likeliest shape, against a line
     place: float
     interval: tuple[float, float]
     is_corner: bool

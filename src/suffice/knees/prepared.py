@@ -11,6 +11,7 @@ from suffice.knees.config import Floats, Mask, RobustKneeConfig
 from suffice.knees.inputs import Curve, read_columns, scaled_curve, usable_rows
 from suffice.knees.outliers import screen
 from suffice.knees.reasons import Reason
+from suffice.knees.results import spoken
 
 FEWEST_POINTS = 5
 MOST_DRAWN_POINTS = 5000
@@ -58,8 +59,11 @@ class Prepared:
         if missing:
             notes.append(f"Left out {_rows(missing)} with a missing or infinite value.")
         if outliers:
-            listed = ", ".join(map(str, outliers[:8])) + (" and others" if len(outliers) > 8 else "")
-            notes.append(f"Set aside {_rows(len(outliers))} far from the curve, at index {listed}.")
+            listed = ", ".join(spoken(whole.sample(place)) for place in whole.x[self.wild][:8])
+            listed += " and others" * (len(outliers) > 8)
+            notes.append(
+                f"Set aside {_rows(len(outliers))} far from the curve, at {whole.x_column.name} = {listed}."
+            )
         return {
             "n_points": whole.rows.size,
             "n_missing": missing,

@@ -82,7 +82,7 @@ class KneeResult(Verdict):
     slope_left, slope_right : float
         The mean slope of each arm of the fit: per unit of x, per day for dates, and per decade on a log axis.
     probability : float
-        The posterior probability of one knee.
+        The posterior probability of the knee, or else of the likeliest shape, against a line with noise.
     confirmation : SegmentEvidence
         The classical checks at the knee, with the curve mirrored so that it is concave and increasing.
     reason : Reason
@@ -124,7 +124,12 @@ class KneeResult(Verdict):
                 (f"{self._sketch.y_name} at the knee", self.knee_y),
                 ("shape", f"{self.kind}, {self.curve} and {self.direction}"),
                 ("slopes", f"{cell(self.slope_left)} before, {cell(self.slope_right)} after"),
-                ("probability", "over 0.999" if self.probability > 0.999 else f"{self.probability:.3f}"),
+                (
+                    "against a line",
+                    "probability over 0.999"
+                    if self.probability > 0.999
+                    else f"probability {self.probability:.3f}",
+                ),
                 ("confirmation", self.confirmation.describe()),
             ]
         return Summary(

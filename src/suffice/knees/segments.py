@@ -179,6 +179,23 @@ class _Search:
 
 
 def segment(x: Floats, y: Floats, min_probability: float) -> Segmentation:
+    # The search goes from left to right, so a curve and its mirror image are turned the same way first.
+    if (x - 0.5) @ (1 + np.abs(y - y.mean())) >= 0:
+        return _segment(x, y, min_probability)
+    found = _segment((1 - x[::-1]).round(13), y[::-1], min_probability)
+    features = [
+        replace(
+            one,
+            values=one.values[::-1],
+            place=1 - one.place,
+            interval=(1 - one.interval[1], 1 - one.interval[0]),
+        )
+        for one in reversed(found.features)
+    ]
+    return Segmentation(features, 1 - found.fit_x[::-1], found.fit_y[::-1], found.is_full)
+
+
+def _segment(x: Floats, y: Floats, min_probability: float) -> Segmentation:
     groups = pool(x, y)
     noise = weigh_shapes(groups, y).regression.noise
     most = min(MOST_FEATURES, groups.x.size // POINTS_PER_FEATURE)

@@ -187,9 +187,9 @@ def _abstention(prepared: Prepared, finding: Finding, reason: Reason, detail: st
 def _explain(finding: Finding, config: RobustKneeConfig) -> str:
     if finding.reason is Reason.WITHIN_NOISE:
         return (
-            f"Against a line or a gentle arc with noise, which may be correlated, a knee has probability "
-            f"{finding.probability:.2f}, and {config.min_probability:g} is needed. More points, repeated "
-            "readings or a wider range would help."
+            "Against a line with noise, which may be correlated, the likeliest other shape has probability "
+            f"{finding.probability:.2f}, and a knee needs {config.min_probability:g}. If there is one, more "
+            "points, repeated readings or a wider range would show it."
         )
     if finding.reason is Reason.WEAK_SLOPE_CHANGE:
         return (
