@@ -22,11 +22,14 @@ SHAPES = {
     "corner": lambda x: np.interp(x, [0, 0.3, 1], [0, 0.9, 1]),
     "saturating": lambda x: 1 - np.exp(-10 * x),
 }
+# Even grids of one length share their dictionary of shapes. Here, each call must draw its own.
+SHAPES["uneven x"] = SHAPES["corner"]
 
 
 def curve(shape, size, seed):
-    x = np.linspace(0, 1, size)
-    return x, SHAPES[shape](x) + np.random.default_rng(seed).normal(0, 0.02, size)
+    rng = np.random.default_rng(seed)
+    x = np.sort(rng.random(size)) if shape == "uneven x" else np.linspace(0, 1, size)
+    return x, SHAPES[shape](x) + rng.normal(0, 0.02, size)
 
 
 def seconds(function, shape, size, repeats):

@@ -45,6 +45,8 @@ def draw_knees(ax: Axes | None, sketch: Sketch, verdict: str, knees: Sequence[Ma
         ax.axvline(feature, color=VERMILION, linewidth=1, linestyle="--")
     if sketch.x_log:
         ax.set_xscale("log")
+    elif sketch.x_whole:
+        ax.locator_params("x", integer=True)
     if sketch.y_log:
         ax.set_yscale("log")
     if isinstance(locator := ax.xaxis.get_major_locator(), dates.AutoDateLocator):

@@ -11,6 +11,7 @@ Mark = tuple[Any, float, tuple[Any, Any]]  # a knee's x, y and interval
 class Sketch:
     x_name: str
     y_name: str
+    x_whole: bool
     x_log: bool
     y_log: bool
     points: Points

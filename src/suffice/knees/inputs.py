@@ -131,7 +131,10 @@ def usable_rows(x: Column, y: Column) -> Indices:
 def scaled_curve(x: Column, y: Column, rows: Indices, config: RobustKneeConfig) -> Curve:
     x_unit, x_axis = _scaled(x, rows, "x", config.x_scale == "log")
     y_unit, y_axis = _scaled(y, rows, "y", config.y_scale == "log")
-    # Scaling leaves rounding errors; without them, x values that differ only by such errors count as repeats.
+    # Scaling leaves rounding errors. Without them, near-equal x values repeat, and even grids are all alike.
+    even = np.arange(rows.size) / max(rows.size - 1, 1)
+    if (np.abs(x_unit - even) < 1e-11).all():
+        x_unit = even
     return Curve(x_unit.round(13), y_unit, rows, x_axis, y_axis, x, y)
 
 

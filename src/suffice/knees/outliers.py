@@ -62,9 +62,10 @@ def screen(x: Floats, y: Floats) -> Screening:
 
 
 def _local_sd(sizes: Floats, at: Indices) -> Floats:
-    centres = np.clip(at, NEIGHBOURS[-1], max(sizes.size - 1 - NEIGHBOURS[-1], 0))
-    windows = np.sort(sizes[(centres[:, None] + NEIGHBOURS) % sizes.size])
-    return MAD_TO_SD * windows[:, NEIGHBOURS[-1]]
+    if sizes.size < NEIGHBOURS.size:
+        return np.full(at.size, MAD_TO_SD * median(sizes))
+    centres = np.clip(at, NEIGHBOURS[-1], sizes.size - 1 - NEIGHBOURS[-1])
+    return MAD_TO_SD * np.sort(sizes[centres[:, None] + NEIGHBOURS])[:, NEIGHBOURS[-1]]
 
 
 def _spikes(x: Floats, y: Floats, rough: Floats, sd: float) -> Mask:

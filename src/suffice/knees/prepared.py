@@ -83,6 +83,7 @@ class Prepared:
         return Sketch(
             x_name=x.name,
             y_name=y.name,
+            x_whole=not x.is_time and bool((places[kept] % 1 == 0).all()),
             x_log=curve.x_axis.log,
             y_log=curve.y_axis.log,
             points=(places[kept], y.numbers[kept]),
