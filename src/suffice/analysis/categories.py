@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from suffice.analysis.calibration import to_shares
 from suffice.analysis.classifier import Committee
 from suffice.analysis.forest import Forest
 from suffice.binning.edges import EdgeRule
@@ -22,24 +23,19 @@ from suffice.display.summary import Summary, plain
 class Sorter:
     """Categories on outputs: `cells` cuts the signal's output or the shares, and `groups` numbers its bins."""
 
-    scales: Floats | None  # turn outputs into shares of the expected yield; None for a lone discriminant
+    calibration: Floats | None  # turns outputs into shares, for cells that cut those
     signal: Floats  # 1 for each output that is a signal's, else 0
     cells: EdgeRule | Quantizer
     groups: Labels
 
     def label(self, outputs: Floats, workers: Workers) -> Labels:
-        if isinstance(self.cells, EdgeRule):
+        if self.calibration is None:
             return self.groups[self.cells.label(discriminant(outputs, self.signal)[:, None], workers)]
-        return self.groups[self.cells.label(np.sqrt(to_shares(outputs, self.scales)), workers)]
+        return self.groups[self.cells.label(to_shares(outputs, self.calibration), workers)]
 
 
 def discriminant(outputs: Floats, signal: Floats) -> Floats:
     return np.asarray(outputs[:, signal > 0].sum(axis=1))
-
-
-def to_shares(outputs: Floats, scales: Floats | None) -> Floats:
-    scaled = outputs.clip(min=1e-12) * (1.0 if scales is None else scales)
-    return np.asarray(scaled / np.einsum("ip->i", scaled)[:, None])
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -55,18 +51,18 @@ class CategoryRule(Rule):
 
     @classmethod
     def from_content(cls, content: Any) -> Self:
-        keys = ("names", "n_features", "scales", "signal", "cells", "groups", "classifier")
-        names, n_features, scales, signal, cells, groups, forests = saved.entries(content, *keys)
+        keys = ("names", "n_features", "calibration", "signal", "cells", "groups", "classifier")
+        names, n_features, calibration, signal, cells, groups, forests = saved.entries(content, *keys)
         names, n_features = saved_names(names), whole_number("n_features", n_features, 1)
         signal = saved.numbers(signal, "signal", n_features if forests is None else None)
-        scales = None if scales is None else saved.numbers(scales, "scales", len(signal))
+        if calibration is not None:
+            calibration = saved.numbers(calibration, "calibration", len(signal), 2 * len(signal) + 1)
         cells = (EdgeRule if isinstance(cells, dict) and "edges" in cells else Quantizer).from_content(cells)
         groups = saved.numbers(groups, "groups", cells.n_bins)
         if (
             set(groups) != set(range(len(set(groups))))
             or not {1} <= set(signal) <= {0, 1}
-            or (scales is not None and scales.min() <= 0)
-            or (isinstance(cells, Quantizer) and cells.n_columns != len(signal))
+            or cells.n_columns != (1 if calibration is None else len(signal))
             or (names is not None and len(names) != n_features)
             or not (forests is None or (isinstance(forests, list) and forests and len(signal) > 1))
         ):
@@ -74,7 +70,7 @@ class CategoryRule(Rule):
         committee = forests and Committee(
             [Forest.from_content(forest, n_features, len(signal)) for forest in forests]
         )
-        return cls(names, n_features, Sorter(scales, signal, cells, groups.astype(np.int32)), committee)
+        return cls(names, n_features, Sorter(calibration, signal, cells, groups.astype(np.int32)), committee)
 
     def to_dict(self) -> dict[str, Any]:
         if self.committee and not self.committee.can_be_saved:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from suffice.analysis.candidates import EQUAL_WIDTH, QUANTILES, Outputs
+from suffice.analysis.candidates import EQUAL_WIDTH, QUANTILES, check_outputs
 from suffice.analysis.categories import CategoryRule
 from suffice.analysis.classifier import cross_fit
 from suffice.analysis.events import Events
@@ -191,13 +191,15 @@ def make_design(
     events: Events, classifier: Any, n_bins: int | None, floors: Floors, seed: int, workers: Workers
 ) -> Design:
     model, reason = events.model, None
+    if classifier is None:
+        check_outputs(events)
     if n_bins is not None:
         check_count(model, n_bins)
         _check_floors(events, n_bins, floors)
     committee, values = (
         (None, events.features) if classifier is None else cross_fit(events, classifier, seed, workers)
     )
-    selector = Selector(events, Outputs(events, values, committee is not None), floors, seed, workers)
+    selector = Selector(events, values, floors, seed, workers)
     if n_bins is None:
         n_bins, reason = selector.choose_count()
     method, sorter, trials, _ = selector.select(n_bins)

@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from suffice.analysis.candidates import EQUAL_WIDTH, QUANTILES, Outputs, Share
+from suffice.analysis.candidates import EQUAL_WIDTH, QUANTILES, Part
 from suffice.analysis.categories import Sorter
 from suffice.analysis.events import Events
 from suffice.analysis.model import Ledger
 from suffice.binning.floors import FloorError, Floors
 from suffice.binning.starting import TooFewRows
 from suffice.core import progress
+from suffice.core.arrays import Floats
 from suffice.core.workers import Workers
 
 CHOOSING_SPLITS, QUOTING_SPLITS = 3, 2
@@ -27,16 +28,16 @@ class Selection(NamedTuple):
 
 
 class Selector:
-    def __init__(self, events: Events, outputs: Outputs, floors: Floors, seed: int, workers: Workers) -> None:
+    def __init__(self, events: Events, outputs: Floats, floors: Floors, seed: int, workers: Workers) -> None:
         self.model, self.floors = events.model, floors
-        self.whole = Share(events, outputs, np.arange(len(events.codes)), floors, seed, workers)
+        self.whole = Part(events, outputs, np.arange(len(events.codes)), floors, seed, workers)
         # A half's scaled sums have the effective rows of the whole, so the floors stay as they are.
         generator, self.pairs = np.random.default_rng(seed), []
         for _ in range(CHOOSING_SPLITS + QUOTING_SPLITS):
             dealt = generator.permutation(len(events.codes))
             dealt = dealt[events.codes[dealt].astype(np.int8).argsort(kind="stable")]
             first, second = (
-                Share(events, outputs, np.sort(dealt[side::2]), floors, seed, workers) for side in (0, 1)
+                Part(events, outputs, np.sort(dealt[side::2]), floors, seed, workers) for side in (0, 1)
             )
             self.pairs += [(first, second), (second, first)]
 
@@ -76,7 +77,7 @@ class Selector:
             f"among {', '.join(map(str, errors))}."
         )
 
-    def _error(self, method: str, n_bins: int, pairs: list[tuple[Share, Share]]) -> float:
+    def _error(self, method: str, n_bins: int, pairs: list[tuple[Part, Part]]) -> float:
         """Return the mean held-out error, which is infinite unless most of the splits could be fitted."""
         trials = self._trials(method, n_bins, pairs, strict=True)
         return (
@@ -86,7 +87,7 @@ class Selector:
         )
 
     def _trials(
-        self, method: str, n_bins: int, pairs: Iterable[tuple[Share, Share]], strict: bool = False
+        self, method: str, n_bins: int, pairs: Iterable[tuple[Part, Part]], strict: bool = False
     ) -> list[Ledger]:
         progress.report("cross-validating {} for {} bins", method, n_bins)
         trials = []
@@ -95,10 +96,6 @@ class Selector:
                 sorter = train.candidates()[method](n_bins)
             except (FloorError, TooFewRows):
                 continue
-            is_plain = method in (QUANTILES, EQUAL_WIDTH)
-            if (
-                not (strict and is_plain)
-                or self.floors.met(*self.model.background(train.measure(sorter))).all()
-            ):
+            if not strict or self.floors.met(*self.model.background(train.measure(sorter))).all():
                 trials.append(test.measure(sorter))
         return trials

@@ -53,7 +53,10 @@ def search_planes(
 ) -> Floats:
     """Return the best planes found, over working coordinates."""
     best = NOTHING
-    if (direction := line_direction(space)) is None:
+    could_fit = n_bins * floors.weight <= space.moments.weight and n_bins * floors.effective_rows <= len(
+        rows.scores
+    )
+    if (direction := line_direction(space)) is None and could_fit:
         for planes in starts or find_starts(rows, space, n_bins, seed, workers):
             best = max(best, Walk(rows, space, planes, floors, workers, for_new_rows).run(), key=_value)
     if best is NOTHING:
@@ -120,9 +123,9 @@ class Walk:
             target[:, -1] += self.lifts
             np.copyto(self.planes, target, where=self.bins.share[: len(target), None] > 0)
             value = self._judge()
-            stalls = 0 if value > top + LEAST_GAIN or value == -np.inf == top else stalls + 1
+            stalls = 0 if value > top + LEAST_GAIN else stalls + 1
             top = max(top, value)
-            if stalls == PATIENCE:
+            if stalls >= (PATIENCE if top > -np.inf else 2 * PATIENCE):
                 break
         return top
 

@@ -6,22 +6,36 @@ import numpy as np
 
 from suffice.binning.kernels.compiler import inline, kernel, step
 from suffice.binning.kernels.lanes import load, load_first, repeat, store, total
-from suffice.binning.kernels.signatures import BINS, FRAME, LABELS, MATRIX, READ_LABELS, READ_MATRIX, READ_VECTOR, POSITIONS, STACK, VECTOR
+from suffice.binning.kernels.signatures import (
+    BINS,
+    FRAME,
+    LABELS,
+    MATRIX,
+    POSITIONS,
+    READ_LABELS,
+    READ_MATRIX,
+    READ_VECTOR,
+    STACK,
+    VECTOR,
+)
 from suffice.binning.kernels.tiles import weight_of
 from suffice.binning.layout import COUNT, GROUP, SQUARES, STRIP, SUMS, TRACE, WEIGHT, Bins, Frame
 from suffice.core.arrays import Floats, Labels, Positions
 
 # A direction that keeps less than this share of its information is rounding error.
 SINGULAR = 1e-14
+UNIT = np.eye(SUMS)  # with these, the first columns of the totals change in one write
 
 
 @inline
-def book(scores: Floats, row: int, weight: float, origin: Floats, totals: Floats, to: int, sign: float) -> None:
+def book(
+    scores: Floats, row: int, weight: float, origin: Floats, totals: Floats, to: int, sign: float
+) -> None:
     """Add a row to a bin's totals, or with `sign` −1 take it out."""
     width = scores.shape[1]
-    totals[to, WEIGHT] += sign * weight
-    totals[to, SQUARES] += sign * weight * weight
-    totals[to, COUNT] += sign if weight != 0.0 else 0.0
+    head = sign * weight * (load(UNIT, (WEIGHT, 0), SUMS) + weight * load(UNIT, (SQUARES, 0), SUMS))
+    head += (sign if weight != 0.0 else 0.0) * load(UNIT, (COUNT, 0), SUMS)
+    store(totals, (to, 0), load(totals, (to, 0), SUMS) + head)
     for j in range(0, width, STRIP):
         offset = load_first(scores, (row, j), STRIP, width - j) - load(origin, (j,), STRIP)
         store(totals, (to, SUMS + j), load(totals, (to, SUMS + j), STRIP) + sign * weight * offset)

@@ -1,0 +1,64 @@
+"""From a classifier's outputs to each process's share of the expected yield.
+
+Outputs reflect the priors that they were trained with, and are often too sure of themselves. A small
+logistic regression on the labels mends both, and has too few parameters to chase their noise.
+"""
+
+import numpy as np
+
+from suffice.core.arrays import Floats, Labels
+
+FLOOR = 1e-3  # keeps the logarithm of a tiny output from dominating
+PENALTY = 10.0  # on the squared coefficients, against a loss summed over events
+MOST_ROWS = 12_000
+
+
+def to_shares(outputs: Floats, calibration: Floats) -> Floats:
+    """Apply `calibration`, [processes, 2 × processes + 1], to `[rows, processes]`."""
+    return np.ascontiguousarray(_softmax(calibration @ _terms(outputs)).T)
+
+
+def calibrate(outputs: Floats, codes: Labels, weights: Floats) -> Floats:
+    from scipy.optimize import minimize
+
+    n_processes = outputs.shape[1]
+    most = MOST_ROWS // n_processes
+    members = (np.flatnonzero((codes == code) & (weights != 0)) for code in range(n_processes))
+    rows = np.concatenate([own[:: len(own) // most + 1] for own in members])
+    terms, own, sizes = _terms(outputs[rows]), codes[rows], np.abs(weights[rows])
+    balanced = sizes / np.bincount(own, sizes)[own] / n_processes
+    truth, ridge = (
+        own == np.arange(n_processes)[:, None],
+        np.r_[np.full(2 * n_processes, PENALTY / len(codes)), 0.0],
+    )
+    # In these coordinates the loss is nearly round, so a few dozen steps reach its minimum.
+    basis = np.linalg.inv(np.linalg.cholesky((terms * balanced) @ terms.T / n_processes + np.diag(ridge)))
+
+    def loss(flat: Floats) -> tuple[float, Floats]:
+        coefficients = flat.reshape(n_processes, -1) @ basis
+        chances = _softmax(coefficients @ terms)
+        value = np.sum(ridge * coefficients**2) / 2 - np.sum(
+            balanced * np.log((chances * truth).sum(axis=0) + 1e-300)
+        )
+        return float(value), (
+            (((chances - truth) * balanced) @ terms.T + ridge * coefficients) @ basis.T
+        ).ravel()
+
+    found = minimize(
+        loss, np.zeros(n_processes * len(terms)), jac=True, method="L-BFGS-B", options={"ftol": 1e-5}
+    )
+    calibration: Floats = found.x.reshape(n_processes, -1) @ basis
+    yields = np.maximum(np.bincount(codes, weights), 1e-3 * np.bincount(codes, np.abs(weights)))
+    calibration[:, -1] += np.log(yields / yields.sum())
+    return calibration
+
+
+def _terms(outputs: Floats) -> Floats:
+    chances = np.ascontiguousarray(outputs.T).clip(min=1e-12)
+    chances /= chances.sum(axis=0)
+    return np.vstack([np.sqrt(chances), np.log(chances + FLOOR), np.ones(len(outputs))])
+
+
+def _softmax(logits: Floats) -> Floats:
+    odds = np.exp(logits - logits.max(axis=0))
+    return np.asarray(odds / odds.sum(axis=0))
