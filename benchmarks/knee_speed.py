@@ -32,9 +32,9 @@ def curve(shape, size, seed):
     return x, SHAPES[shape](x) + rng.normal(0, 0.02, size)
 
 
-def seconds(function, shape, size, repeats):
+def seconds(function, shape, size, repeats, first_seed=0):
     times = []
-    for seed in range(repeats + 1):
+    for seed in range(first_seed, first_seed + repeats + 1):
         x, y = curve(shape, size, seed)
         start = time.perf_counter()
         function(x, y)
@@ -47,8 +47,15 @@ def peer():
 
     print(f"{'100 points':12}{'suffice, ms':>13}{'elbow-helper, ms':>18}{'ratio':>8}")
     for shape in SHAPES:
-        ours = seconds(suffice.robust_knee, shape, 100, 300)
-        theirs = seconds(elbow_helper.robust_knee, shape, 100, 5)
+        # In turns, so that a change in the machine's load falls on both.
+        rounds = [
+            [
+                seconds(module.robust_knee, shape, 100, repeats, seed)
+                for module, repeats in ((suffice, 200), (elbow_helper, 1))
+            ]
+            for seed in range(0, 5000, 1000)
+        ]
+        ours, theirs = np.median(rounds, axis=0)
         print(f"{shape:12}{1e3 * ours:13.2f}{1e3 * theirs:18.0f}{theirs / ours:8.0f}", flush=True)
 
 

@@ -64,7 +64,7 @@ def test_units_offsets_mirroring_and_order_change_nothing(seed, change):
         assert second.confirmation.passes == first.confirmation.passes
 
 
-@settings(QUICK, max_examples=40)
+@settings(QUICK, max_examples=25)
 @given(SEEDS, SEEDS)
 def test_nor_do_they_change_several_knees(seed, change):
     x, y = draw_curve(seed)

@@ -65,7 +65,7 @@ def _local_sd(sizes: Floats, at: Indices) -> Floats:
     if sizes.size < NEIGHBOURS.size:
         return np.full(at.size, MAD_TO_SD * median(sizes))
     centres = np.clip(at, NEIGHBOURS[-1], sizes.size - 1 - NEIGHBOURS[-1])
-    return MAD_TO_SD * np.sort(sizes[centres[:, None] + NEIGHBOURS])[:, NEIGHBOURS[-1]]
+    return np.asarray(MAD_TO_SD * np.sort(sizes[centres[:, None] + NEIGHBOURS])[:, NEIGHBOURS[-1]])
 
 
 def _spikes(x: Floats, y: Floats, rough: Floats, sd: float) -> Mask:
