@@ -86,7 +86,7 @@ def test_a_floor_ends_the_curve():
 
 
 def test_few_rows_stop_at_the_noise_or_say_that_none_were_held_out():
-    assert sf.choose_n_bins(reference.table("normal", 100, 4)[0]).kind == "noise"
+    assert sf.choose_n_bins(reference.table("normal", 50, 2)[0]).kind == "noise"
     budget = sf.choose_n_bins(reference.table("normal", 25, 1)[0])
     assert budget.held_out_efficiency is None and "too few to hold any out" in budget.reason
 

@@ -57,8 +57,8 @@ class Crossing:
         self.objectives: list[float] = []
         self.effects: list[np.ndarray] = []
 
-    def step(self, n_bins: int) -> list[Rule]:
-        """Measure this count, and return the rules of the halves."""
+    def step(self, n_bins: int) -> bool:
+        """Measure this count, and say whether the halves could fit it."""
         try:
             rules = [fit(n_bins) for fit in self.fitters]
         except (TooFewRows, FloorError):
@@ -67,7 +67,7 @@ class Crossing:
         self.objectives.append(sum(value for value, _ in found) / 2 if found else np.nan)
         if found:
             self.effects.append(np.concatenate([effects for _, effects in found], dtype=np.float32))
-        return rules
+        return bool(rules)
 
     def covariance(self) -> Floats:
         """Return the sampling covariance of the held-out objectives. Neighbours share most of their noise."""

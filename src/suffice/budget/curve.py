@@ -19,7 +19,7 @@ from suffice.core import progress
 from suffice.core.arrays import Floats, Positions
 from suffice.core.blocks import Block, MemorySource
 
-MOST_ROWS = 200_000
+MOST_ROWS = 60_000
 MOST_READABLE_ROWS = 20_000
 
 
@@ -37,15 +37,16 @@ def trace_curve(problem: Problem, max_bins: int) -> tuple[Curve, list[Fitted[Qua
     """Return the curve, each count's rule with its exact figures on all rows, and the rows searched."""
     sample = problem.sample(MOST_ROWS)
     smaller, source = problem.on_sample(sample), sample.source
-    ladder = Ladder(smaller, source, max_bins)
-    crossing = Crossing(smaller, source, lambda half, rows: Ladder(half, rows, max_bins))
+    counts = range(problem.space.least_bins(), max_bins + 1)
+    ladder = Ladder(smaller, source, counts, thorough=True)
+    crossing = Crossing(smaller, source, partial(Ladder, counts=counts, thorough=False))
     found: list[Fitted[Quantizer]] = []
     ending = "max_bins"
-    for n_bins in range(problem.space.least_bins(), max_bins + 1):
+    for n_bins in counts:
         progress.report("fitting {} of up to {} bins", n_bins, max_bins)
-        starts = [rule for rule in crossing.step(n_bins) if isinstance(rule, Quantizer)]
+        crossing.step(n_bins)
         try:
-            found.append(_next_rung(smaller, source, ladder, n_bins, starts, found[-1] if found else None))
+            found.append(_next_rung(smaller, source, ladder, n_bins, found[-1] if found else None))
         except (TooFewRows, FloorError) as refusal:
             if not found:
                 raise
@@ -80,22 +81,10 @@ def readable_curve(
 
 
 def _next_rung(
-    problem: Problem,
-    source: MemorySource,
-    ladder: Ladder,
-    n_bins: int,
-    starts: list[Quantizer],
-    last: Fitted[Quantizer] | None,
+    problem: Problem, source: MemorySource, ladder: Ladder, n_bins: int, last: Fitted[Quantizer] | None
 ) -> Fitted[Quantizer]:
     """Take the first way of fitting that keeps the floors and loses nothing against one bin fewer."""
-    ways: list[Callable[[], Quantizer]] = [lambda: fit_planes(problem, n_bins).rule]
-    if starts:
-        ways.insert(
-            0,
-            lambda: ladder.adopt(
-                max(starts, key=lambda rule: quick_look(problem, source, rule)[0].objective)
-            ),
-        )
+    ways: list[Callable[[], Quantizer]] = [lambda: ladder(n_bins), lambda: fit_planes(problem, n_bins).rule]
     if last:
         ways.append(lambda: with_one_more(last.rule, problem, source))
     for way in ways:

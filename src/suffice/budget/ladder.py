@@ -4,60 +4,72 @@ import numpy as np
 
 from suffice.binning import rows as passes
 from suffice.binning.fitting import Problem
-from suffice.binning.layout import COUNT, Pace, empty_bins
+from suffice.binning.layout import Bins, Pace, empty_bins
 from suffice.binning.planes import search_planes, unsigned
 from suffice.binning.race import Race, Runner
 from suffice.binning.rules import Quantizer
-from suffice.binning.starting import filled_planes
-from suffice.core.arrays import Floats, Singles
+from suffice.binning.starting import filled_planes, from_planes
+from suffice.core import progress
 from suffice.core.blocks import MemorySource
 
 FRESH_CELLS = 16  # few bins have quite different optima and cheap starts, so K bins get this many / K more
+UP = (1.2, 1.8)  # cells a bin that a start adds to, and merges down from
+MOST_SETTLED_ROWS = 8000  # in a table this small single rows matter, and batch steps stop short
 
 
 class Ladder:
-    def __init__(self, problem: Problem, source: MemorySource, most_bins: int) -> None:
-        self.problem, self.names, self.most_bins = problem, source.names, most_bins
+    """A `thorough` ladder tries more starts on the way up, and then comes down again by merging."""
+
+    def __init__(self, problem: Problem, source: MemorySource, counts: range, thorough: bool) -> None:
+        self.problem, self.names, self.thorough = problem, source.names, thorough
         self.rows = passes.make_rows(source.scores, source.weights, problem.space.frame, problem.workers)
         self.plain_rows, self.plain_frame = unsigned(self.rows, problem.space)
-        self.race: Race | None = None
-        self.last: Runner | None = None
+        self.race = Race(self.plain_rows, self.plain_frame, counts[-1], problem.seed, problem.workers)
+        self.rungs: dict[int, Runner] = {}
+        for n_bins in counts:
+            progress.report("starting {} of up to {} bins", n_bins, counts[-1])
+            n_fresh = (1 + thorough) * FRESH_CELLS // (2 * n_bins) + (n_bins == counts[0])
+            entries = [(self.race.plain, 0, 2.0, 64 * n_bins + i) for i in range(n_fresh)]
+            if n_bins > counts[0]:
+                below = self._bins(n_bins - 1)
+                entries += [
+                    (below, n_bins - 1, more, 64 * n_bins + 40 + i)
+                    for i, more in enumerate(UP[: 1 + thorough])
+                ]
+            self._try(n_bins, entries)
+        for n_bins in counts[-2::-1] if thorough else ():
+            self._try(n_bins, [(self._bins(n_bins + 1), n_bins + 1, 1.0, 64 * n_bins + 50)])
 
     def __call__(self, n_bins: int) -> Quantizer:
-        problem, frame = self.problem, self.plain_frame
-        race = self.race = self.race or Race(
-            self.plain_rows, frame, self.most_bins, problem.seed, problem.workers
-        )
-        entries = [
-            (race.plain, 0, 2.0, 64 * n_bins + i) for i in range(FRESH_CELLS // n_bins + (not self.last))
-        ]
-        if self.last:
-            kept = len(self.last.planes)
-            around = passes.derive(
-                frame, passes.count_totals(race.cells, self.last.labels, kept, frame, problem.workers)
-            )[0]
-            entries.append((around, kept, 1.3, 64 * n_bins + 63))
-        self.last = max(race.run(n_bins, entries), key=lambda runner: runner.value)
-        return self._finish(self.last.planes.copy(), 4 if race.cells is not self.plain_rows else 0)
-
-    def adopt(self, rule: Quantizer) -> Quantizer:
-        """Fit a rule that was made on other rows to these."""
-        return self._finish(self.problem.space.working_planes(rule.planes).astype(np.float32), 12)
-
-    def _finish(self, planes: Singles, n_steps: int) -> Quantizer:
         problem, rows, frame = self.problem, self.plain_rows, self.plain_frame
-        space, workers = problem.space, problem.workers
-        is_full = planes[:, -1].min() > -1e29
-        if problem.labels_are_a_rule and n_steps:
-            bins, pace = empty_bins(frame, len(planes)), Pace(n_steps, 1.6, 0.7, 2e-5 * space.n_interest, 0.0)
-            passes.climb(rows, frame, planes, passes.unassigned(rows), bins, pace, workers)
-            is_full = bins.totals[:, COUNT].all()
-        found: Floats | Singles = planes if is_full else filled_planes(rows, frame, planes, workers)
+        space, workers, planes = problem.space, problem.workers, self.rungs[n_bins].planes.copy()
+        if planes[:, -1].min() < -1e29:
+            filled_planes(rows, frame, planes, workers)
         if not problem.labels_are_a_rule:
             found = search_planes(
-                self.rows, space, len(planes), problem.floors, problem.seed, workers, starts=[planes]
+                self.rows, space, n_bins, problem.floors, problem.seed, workers, starts=[planes]
             )
-        return Quantizer.from_planes(space.raw_planes(found.astype(np.float64)), self.names)
+        elif self.thorough and len(rows.scores) <= MOST_SETTLED_ROWS:
+            state = from_planes(rows, frame, planes, workers)
+            state.settle()
+            found = passes.nearest_planes(state.bins, passes.gradient(frame, state.bins))
+        else:
+            pace = Pace(12 if self.thorough else 3, 1.6, 0.7, 3e-5 * space.n_interest, 0.0)
+            passes.climb(
+                rows, frame, planes, passes.unassigned(rows), empty_bins(frame, n_bins), pace, workers
+            )
+            found = planes.astype(np.float64)
+        return Quantizer.from_planes(space.raw_planes(found), self.names)
+
+    def _bins(self, n_bins: int) -> Bins:
+        frame, labels = self.plain_frame, self.rungs[n_bins].labels
+        return passes.derive(
+            frame, passes.count_totals(self.race.cells, labels, n_bins, frame, self.problem.workers)
+        )[0]
+
+    def _try(self, n_bins: int, entries: list[tuple[Bins, int, float, int]]) -> None:
+        field = self.race.run(n_bins, entries) + ([self.rungs[n_bins]] if n_bins in self.rungs else [])
+        self.rungs[n_bins] = max(field, key=lambda runner: runner.value)
 
 
 def with_one_more(rule: Quantizer, problem: Problem, source: MemorySource) -> Quantizer:
