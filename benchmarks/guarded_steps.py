@@ -68,7 +68,9 @@ def log_det(matrix: Floats) -> float:
 
 def lloyd(table: Table, start: Positions, n_bins: int, guarded: bool = False) -> Run:
     """Send every row to its nearest mean, again and again. The guard refuses a step that does not gain."""
-    path, values, seen, labels = [], [], set(), start
+    path: list[Positions] = []
+    values: list[float] = []
+    seen, labels = set(), start
     while np.bincount(labels, minlength=n_bins).all():
         means, information = binned(table, labels, n_bins)
         value = log_det(information)
@@ -174,10 +176,10 @@ def random_start(seed: int, n_bins: int, table: Table) -> Positions:
 
 
 def costs(table: Table, n_bins: int = 6) -> list[list[Any]]:
-    """Time each search from equal slices of the first score, and from random labels."""
-    ranks = table.scores[:, 0].argsort(kind="stable").argsort()
-    starts = {"slices": ranks * n_bins // len(ranks), "random": random_start(0, n_bins, table)}
-    full, timed = log_det(suffice.fisher_information(table.scores, table.weights)), []
+    """Time each search from the cells around the first few rows, and from random labels."""
+    information, timed = suffice.fisher_information(table.scores, table.weights), []
+    cells, full = distances(table, table.scores[:n_bins], information).argmin(axis=1), log_det(information)
+    starts = {"cells": cells, "random": random_start(0, n_bins, table)}
     searches: dict[str, Any] = {
         "NumPy loop, unguarded": lloyd,
         "NumPy loop, guarded": partial(lloyd, guarded=True),
@@ -191,7 +193,7 @@ def costs(table: Table, n_bins: int = 6) -> list[list[Any]]:
         else:
             ending = "stable" if found.exchange_stable else "not stable"
             figures = [found.objective, found.accepted_lloyd_steps, found.accepted_moves, ending]
-        seconds = min(timeit.repeat(call, timer=time.process_time, number=1, repeat=5))
+        seconds = min(timeit.repeat(call, timer=time.process_time, number=1, repeat=3))
         timed.append([origin, name, f"{figures[0]:.6f}", *figures[1:], round(1e3 * seconds, 1)])
     return timed
 
@@ -230,7 +232,7 @@ def study(tables: Path | None, figure: Path | None) -> Summary:
     name, large = list(problems.items())[-1]
     return Summary(
         f"One unguarded step on eight rows loses {-step['change in log det J']:.6f}. "
-        f"From random starts, {emptied} of {STARTS * len(counted)} runs empty a bin, and {downhill} go downhill.",
+        f"Of {STARTS * len(counted)} random starts, {emptied} empty a bin and {downhill} go downhill.",
         [
             (
                 fact,

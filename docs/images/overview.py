@@ -13,13 +13,13 @@ def draw(path: Path) -> None:
     bins, budget, knee = figure.subplots(1, 3, gridspec_kw={"wspace": 0.05})
     story.edges.plot(story.events, bins, story.events["weight"])
     bins.set(xlabel="mass (GeV)", ylabel="events per GeV")
-    story.budget.plot(budget).set_ylabel("information kept (log of the loss)")
+    story.budget.plot(budget).set_ylabel("information kept")
     story.knee.plot(knee).set(xlabel="users", ylabel="latency (ms)")
     kept, count = story.reports["best edges in mass"].efficiency, story.budget.n_bins
     equal = story.reports["equal widths in mass"].efficiency
     low, high = story.knee.ci90 or (math.nan, math.nan)
     texts = [
-        ("Where do the edges go?", f"These {count} bins keep {kept:.0%}; equal ones, {equal:.0%}"),
+        ("Where do the edges go?", f"{count} bins keep {kept:.1%}; equal ones, {equal:.1%}"),
         ("How many bins suffice?", f"No natural count; {story.budget.counts_for[0.95]} reach 95%"),
         ("Where is the knee?", f"At {story.knee.knee_x} users (90%: {low:.0f} to {high:.0f})"),
     ]

@@ -104,16 +104,13 @@ class InformationBinner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         weights = _weights(sample_weight, len(values))
         names = tuple(getattr(self, "feature_names_in_", [f"x{j}" for j in range(values.shape[1])]))
         counted = values if weights is None else values[weights != 0]
-        seed = self.random_state
         options: dict[str, Any] = {
             "n_bins": self.n_bins,
             "weights": weights,
             "criterion": self.criterion,
             "min_weight": self.min_weight,
             "min_effective_rows": self.min_effective_rows,
-            "seed": seed
-            if isinstance(seed, int | np.integer)
-            else check_random_state(seed).randint(2**31 - 1),
+            "seed": _seed(self.random_state),
             "n_threads": self.n_threads,
         }
         if y is None or self.columns == "scores":
@@ -310,7 +307,7 @@ def _distinct(rows: Floats, enough: int) -> int:
 
 
 def _merged(rows: Floats, weights: Floats | None) -> tuple[Positions, Floats]:
-    """Return the place of one of each distinct row that has weight, in sorted order, and their total weights."""
+    """Return where each distinct row with weight first occurs, in sorted order, and its total weight."""
     _, first, groups = np.unique(_comparable(rows), axis=0, return_index=True, return_inverse=True)
     totals = np.bincount(groups.ravel(), weights).astype(np.float64)
     return first[totals > 0], totals[totals > 0]
@@ -332,6 +329,12 @@ def _weights(sample_weight: Any, n_rows: int) -> Floats | None:
     if not weights.any():
         raise InputError("Every sample weight is zero. Give some rows a positive one.")
     return np.asarray(weights)
+
+
+def _seed(random_state: Any) -> Any:
+    with _as_input_error():
+        is_number = isinstance(random_state, int | np.integer)
+        return random_state if is_number else check_random_state(random_state).randint(2**31 - 1)
 
 
 def _quietly() -> Any:

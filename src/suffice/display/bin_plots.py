@@ -143,7 +143,7 @@ def _histogram(
         len(np.unique(values[:: len(values) // 5000 + 1])) <= BARS
         and len(levels := np.unique(values)) <= BARS
     ):
-        heights = np.bincount(levels.searchsorted(values), weights)
+        heights = np.bincount(levels.searchsorted(values), weights).astype(np.float64)
         places = stretch.forward(levels)
         half = 0.4 * max(np.diff(places).min(), np.ptp(places) / BARS) if high > low else 0.4
         lefts, rights, owners = stretch.inverse(places - half), stretch.inverse(places + half), levels

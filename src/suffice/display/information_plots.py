@@ -1,6 +1,7 @@
 """Plots of what bins keep: by direction, as errors, during the search, and against their count."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -50,7 +51,7 @@ def draw_ellipses(before: Floats, after: Floats, names: Sequence[str], ax: Axes 
     entries: list[tuple[Artist, str]] = []
     looks = [("unbinned", BLUE, "-"), ("binned", VERMILION, "--")]
     for covariance, (wide, tall), (name, colour, dashes) in zip((before, after), errors, looks, strict=True):
-        look = {"edgecolor": colour, "facecolor": (colour, 0.1), "linestyle": dashes, "linewidth": 1.6}
+        look: dict[str, Any] = {"ec": colour, "fc": (colour, 0.1), "linestyle": dashes, "linewidth": 1.6}
         if np.isfinite([wide, tall]).all():
             lag = np.arccos(np.clip(covariance[0, 1] / wide / tall, -1, 1))
             ax.fill(wide * np.cos(turn), tall * np.cos(turn - lag), **look)
@@ -60,13 +61,11 @@ def draw_ellipses(before: Floats, after: Floats, names: Sequence[str], ax: Axes 
             ax.axhspan(-tall, tall, **look)
         else:
             name += ": no limit"
-        entries.append((Patch(**look), name))  # type: ignore[arg-type]
-    for axis, limit, name, half in zip(
-        (ax.xaxis, ax.yaxis), (ax.set_xlim, ax.set_ylim), names, reach, strict=True
-    ):
+        entries.append((Patch(**look), name))
+    for axis, name, half in zip((ax.xaxis, ax.yaxis), names, reach, strict=True):
         axis.set_label_text(f"shift in {short(name)}")
         axis.set_major_locator(MaxNLocator(5, symmetric=True) if half else NullLocator())
-        limit(-half or -1, half or 1)
+    ax.set(xlim=(-reach[0] or -1, reach[0] or 1), ylim=(-reach[1] or -1, reach[1] or 1))
     ax.ticklabel_format(scilimits=(-3, 4))
     blind = [short(name, 20) for name, error in zip(names, errors[1], strict=True) if not np.isfinite(error)]
     headline(ax, "One-sigma contours.", f"The bins cannot measure {' or '.join(blind)}." if blind else "")

@@ -13,7 +13,7 @@ from suffice.display.scales import scale_heights
 from suffice.display.style import GREY, PALETTE, VERMILION, legend, prepare, short
 
 FILLS = [colour for colour in PALETTE if colour != VERMILION]
-OUTLINES = [(colour, dashes) for dashes in ("-", "--", ":", "-.") for colour in (VERMILION, "black")]
+OUTLINES = [(colour, dashes) for dashes in ("-", "--", ":", "-.") for colour in ("black", VERMILION)]
 
 
 def draw_templates(
