@@ -1,0 +1,25 @@
+site_name: Suffice
+theme:
+  name: readthedocs
+  highlightjs: false
+exclude_docs: |
+  *.py
+validation:
+  omitted_files: warn
+  anchors: warn
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            docstring_style: numpy
+            docstring_options: {warn_unknown_params: false, warnings: false}
+            show_source: false
+nav:
+  - index.md
+  - Guides: [bins.md, budget.md, categories.md, exports.md, scores.md, knees.md, plots.md, sklearn.md, large-data.md]
+  - Methods: [mathematics.md, knee-method.md, guarded-steps.md]
+  - Look-up: [reference.md, files.md, limits.md, moving.md, figures.md]
+  - Development: [architecture.md, contributing.md]
