@@ -27,22 +27,22 @@ if TYPE_CHECKING:
     from suffice.api.rules import fit_edges as fit_edges
     from suffice.api.rules import fit_quantizer as fit_quantizer
     from suffice.api.rules import load_rule as load_rule
-    from suffice.binning.ceiling import EfficientScoreBound as EfficientScoreBound
-    from suffice.binning.certify import Certificate as Certificate
-    from suffice.binning.configs import DExchangeConfig as DExchangeConfig
-    from suffice.binning.configs import MahalanobisLloydConfig as MahalanobisLloydConfig
     from suffice.binning.criteria import DOptimality as DOptimality
     from suffice.binning.criteria import NormalizedTrace as NormalizedTrace
     from suffice.binning.criteria import ProfiledDOptimality as ProfiledDOptimality
-    from suffice.binning.cuts import CutRule as CutRule
-    from suffice.binning.edges import EdgeRule as EdgeRule
-    from suffice.binning.report import InformationReport as InformationReport
-    from suffice.binning.results import CutsFit as CutsFit
-    from suffice.binning.results import EdgesFit as EdgesFit
-    from suffice.binning.results import PartitionResult as PartitionResult
-    from suffice.binning.results import QuantizerFit as QuantizerFit
-    from suffice.binning.rules import Quantizer as Quantizer
-    from suffice.binning.stability import StabilityReport as StabilityReport
+    from suffice.binning.reports.report import InformationReport as InformationReport
+    from suffice.binning.reports.results import CutsFit as CutsFit
+    from suffice.binning.reports.results import EdgesFit as EdgesFit
+    from suffice.binning.reports.results import PartitionResult as PartitionResult
+    from suffice.binning.reports.results import QuantizerFit as QuantizerFit
+    from suffice.binning.reports.stability import StabilityReport as StabilityReport
+    from suffice.binning.rules.cuts import CutRule as CutRule
+    from suffice.binning.rules.edges import EdgeRule as EdgeRule
+    from suffice.binning.rules.quantizer import Quantizer as Quantizer
+    from suffice.binning.search.ceiling import EfficientScoreBound as EfficientScoreBound
+    from suffice.binning.search.certify import Certificate as Certificate
+    from suffice.binning.search.configs import DExchangeConfig as DExchangeConfig
+    from suffice.binning.search.configs import MahalanobisLloydConfig as MahalanobisLloydConfig
     from suffice.budget.choose import BinBudget as BinBudget
     from suffice.core.errors import InputError as InputError
     from suffice.core.errors import SufficeWarning as SufficeWarning
@@ -86,16 +86,16 @@ _PUBLIC = {
     ],
     "api.labels": ["certify_partition", "efficient_score_bound", "optimize_partition"],
     "api.rules": ["fit_cuts", "fit_edges", "fit_quantizer", "load_rule"],
-    "binning.ceiling": ["EfficientScoreBound"],
-    "binning.certify": ["Certificate"],
-    "binning.configs": ["DExchangeConfig", "MahalanobisLloydConfig"],
+    "binning.search.ceiling": ["EfficientScoreBound"],
+    "binning.search.certify": ["Certificate"],
+    "binning.search.configs": ["DExchangeConfig", "MahalanobisLloydConfig"],
     "binning.criteria": ["DOptimality", "NormalizedTrace", "ProfiledDOptimality"],
-    "binning.cuts": ["CutRule"],
-    "binning.edges": ["EdgeRule"],
-    "binning.report": ["InformationReport"],
-    "binning.results": ["CutsFit", "EdgesFit", "PartitionResult", "QuantizerFit"],
-    "binning.rules": ["Quantizer"],
-    "binning.stability": ["StabilityReport"],
+    "binning.rules.cuts": ["CutRule"],
+    "binning.rules.edges": ["EdgeRule"],
+    "binning.reports.report": ["InformationReport"],
+    "binning.reports.results": ["CutsFit", "EdgesFit", "PartitionResult", "QuantizerFit"],
+    "binning.rules.quantizer": ["Quantizer"],
+    "binning.reports.stability": ["StabilityReport"],
     "core.inputs": ["ScoreTable"],
     "analysis.templates": ["Templates"],
     "core.errors": ["InputError", "SufficeWarning"],

@@ -58,7 +58,7 @@ def test_certificates_equal_brute_force(name, kind, n_rows, n_bins):
 
 @pytest.mark.parametrize("seed", range(2))
 def test_branching_finds_the_optimum_of_ten_rows_from_poor_labels(seed):
-    from suffice.binning.certify import certify
+    from suffice.binning.search.certify import certify
     from suffice.binning.space import make_space
     from suffice.core.inputs import memory_source
     from suffice.core.workers import Workers

@@ -14,14 +14,14 @@ from suffice.analysis.calibration import calibrate, to_shares
 from suffice.analysis.categories import Sorter, discriminant
 from suffice.analysis.events import Events
 from suffice.analysis.model import Ledger, sum_by
-from suffice.binning.axes import Axis, make_axis
 from suffice.binning.criteria import ProfiledDOptimality
-from suffice.binning.edges import EdgeRule
 from suffice.binning.floors import Floors
-from suffice.binning.planes import find_starts, search_planes
-from suffice.binning.race import Race
 from suffice.binning.rows import make_rows
-from suffice.binning.rules import Quantizer
+from suffice.binning.rules.edges import EdgeRule
+from suffice.binning.rules.quantizer import Quantizer
+from suffice.binning.search.axes import Axis, make_axis
+from suffice.binning.search.planes import find_starts, search_planes
+from suffice.binning.search.race import Race
 from suffice.binning.space import make_space
 from suffice.core.arrays import Floats, Labels, Positions
 from suffice.core.blocks import MemorySource

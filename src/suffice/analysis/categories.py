@@ -8,8 +8,9 @@ import numpy as np
 from suffice.analysis.calibration import to_shares
 from suffice.analysis.classifier import Committee
 from suffice.analysis.forest import Forest
-from suffice.binning.edges import EdgeRule
-from suffice.binning.rules import Quantizer, Rule, saved_names
+from suffice.binning.rules.base import Rule, saved_names
+from suffice.binning.rules.edges import EdgeRule
+from suffice.binning.rules.quantizer import Quantizer
 from suffice.core import saved
 from suffice.core.arrays import Floats, Labels
 from suffice.core.checks import whole_number

@@ -15,8 +15,8 @@ from suffice.analysis.events import Events
 from suffice.analysis.model import FitModel, Ledger
 from suffice.analysis.selection import Selector
 from suffice.analysis.templates import Templates
-from suffice.binning.edges import EdgeRule
 from suffice.binning.floors import Floors, effective_rows
+from suffice.binning.rules.edges import EdgeRule
 from suffice.core.arrays import Floats
 from suffice.core.errors import InputError, SufficeWarning
 from suffice.core.files import PathLike

@@ -5,7 +5,6 @@ import numpy as np
 from suffice.analysis.model import FitModel, Ledger
 from suffice.binning import rows as passes
 from suffice.binning.floors import Floors
-from suffice.binning.intervals import Intervals
 from suffice.binning.layout import (
     BACKGROUND,
     COUNT,
@@ -18,8 +17,9 @@ from suffice.binning.layout import (
     blank_totals,
     padded,
 )
-from suffice.binning.race import Race
-from suffice.binning.starting import from_planes
+from suffice.binning.search.intervals import Intervals
+from suffice.binning.search.race import Race
+from suffice.binning.search.starting import from_planes
 from suffice.core.arrays import Floats, Labels, Positions
 from suffice.core.checks import non_negative
 from suffice.core.workers import Workers

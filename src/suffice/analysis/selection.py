@@ -10,7 +10,7 @@ from suffice.analysis.categories import Sorter
 from suffice.analysis.events import Events
 from suffice.analysis.model import Ledger
 from suffice.binning.floors import FloorError, Floors
-from suffice.binning.starting import TooFewRows
+from suffice.binning.search.starting import TooFewRows
 from suffice.core import progress
 from suffice.core.arrays import Floats
 from suffice.core.workers import Workers

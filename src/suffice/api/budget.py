@@ -6,8 +6,8 @@ from typing import Any
 
 from suffice.api.problems import pose
 from suffice.api.sources import open_source, running, warn
-from suffice.binning.configs import choose_seed
 from suffice.binning.criteria import Criterion
+from suffice.binning.search.configs import choose_seed
 from suffice.budget.choose import DEFAULT_MAX_BINS, MOST_MAX_BINS, BinBudget, choose
 from suffice.core.checks import whole_number
 from suffice.core.errors import InputError

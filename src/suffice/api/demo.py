@@ -7,8 +7,8 @@ import numpy as np
 from suffice.api.budget import choose_n_bins
 from suffice.api.information import information_report
 from suffice.api.rules import fit_edges, fit_quantizer
-from suffice.binning.report import InformationReport
-from suffice.binning.results import EdgesFit
+from suffice.binning.reports.report import InformationReport
+from suffice.binning.reports.results import EdgesFit
 from suffice.budget.choose import BinBudget
 from suffice.display.summary import Grid, Summary
 from suffice.knees.results import KneeResult

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from suffice.binning import streaming
-from suffice.binning.rules import Rule
+from suffice.binning.rules.base import Rule
 from suffice.binning.space import make_space
 from suffice.core.blocks import UNIT_WEIGHTS, Block, MemorySource, Source
 from suffice.core.errors import InputError, listing, require

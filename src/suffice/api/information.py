@@ -8,15 +8,15 @@ import numpy as np
 
 from suffice.api.sources import in_memory, open_source, running, warn
 from suffice.binning import rows as passes
-from suffice.binning.assess import Assessment, Labeller, assess, given_labels, with_error
-from suffice.binning.cells import cell_totals
 from suffice.binning.criteria import Criterion
 from suffice.binning.layout import COUNT, STRIP, SUMS, WEIGHT, Bins, Frame, padded
 from suffice.binning.moments import measure
-from suffice.binning.report import InformationReport
-from suffice.binning.rules import Quantizer
+from suffice.binning.reports.assess import Assessment, Labeller, assess, given_labels, with_error
+from suffice.binning.reports.report import InformationReport
+from suffice.binning.reports.stability import SINGULAR_LABELS, StabilityReport, best_single_move
+from suffice.binning.rules.quantizer import Quantizer
+from suffice.binning.search.cells import cell_totals
 from suffice.binning.space import make_space
-from suffice.binning.stability import SINGULAR_LABELS, StabilityReport, best_single_move
 from suffice.core.arrays import Floats, Labels, Positions
 from suffice.core.blocks import Block, Source
 from suffice.core.checks import whole_number

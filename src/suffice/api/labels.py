@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 
 from suffice.api.sources import in_memory, running, warn
-from suffice.binning import certify as proofs
-from suffice.binning.assess import assess, given_labels
-from suffice.binning.ceiling import EfficientScoreBound, ceiling, find_bound
-from suffice.binning.configs import Config, choose_seed
 from suffice.binning.criteria import Criterion, Parameter, Prior, ProfiledDOptimality
-from suffice.binning.partition import partition
-from suffice.binning.results import PartitionResult
+from suffice.binning.reports.assess import assess, given_labels
+from suffice.binning.reports.results import PartitionResult
 from suffice.binning.rows import make_rows
-from suffice.binning.rules import Quantizer
+from suffice.binning.rules.quantizer import Quantizer
+from suffice.binning.search import certify as proofs
+from suffice.binning.search.ceiling import EfficientScoreBound, ceiling, find_bound
+from suffice.binning.search.configs import Config, choose_seed
+from suffice.binning.search.partition import partition
 from suffice.binning.space import Space, make_space
 from suffice.core.arrays import read_only
 from suffice.core.blocks import MemorySource

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from suffice.api.sources import in_memory, is_paths, open_source
-from suffice.binning.assess import assess, with_error
 from suffice.binning.criteria import Criterion
 from suffice.binning.fitting import Fitted, Problem
 from suffice.binning.floors import Floors
 from suffice.binning.holdout import LEAST_HELD_ROWS, split
 from suffice.binning.moments import measure
+from suffice.binning.reports.assess import assess, with_error
 from suffice.binning.space import make_space
 from suffice.core.arrays import read_only
 from suffice.core.blocks import Source

@@ -8,17 +8,19 @@ import numpy as np
 
 from suffice.api.problems import Validation, pose, shared_fields, with_features
 from suffice.api.sources import open_source, running, warn
-from suffice.binning import trees
-from suffice.binning.ceiling import ceiling
-from suffice.binning.configs import Config, choose_seed
 from suffice.binning.criteria import Criterion
-from suffice.binning.cuts import MOST_LEAVES, CutRule
-from suffice.binning.edges import EdgeRule, search_edges
 from suffice.binning.fitting import Fitted, Problem, fit_planes, fit_rule
 from suffice.binning.floors import FloorError
-from suffice.binning.results import CutsFit, EdgesFit, QuantizerFit
-from suffice.binning.rules import Quantizer, Rule
-from suffice.binning.starting import TooFewRows
+from suffice.binning.reports.results import CutsFit, EdgesFit, QuantizerFit
+from suffice.binning.rules.base import Rule
+from suffice.binning.rules.cuts import MOST_LEAVES, CutRule
+from suffice.binning.rules.edges import EdgeRule
+from suffice.binning.rules.quantizer import Quantizer
+from suffice.binning.search import trees
+from suffice.binning.search.ceiling import ceiling
+from suffice.binning.search.configs import Config, choose_seed
+from suffice.binning.search.edges import search_edges
+from suffice.binning.search.starting import TooFewRows
 from suffice.core import saved
 from suffice.core.blocks import MemorySource
 from suffice.core.checks import bin_count

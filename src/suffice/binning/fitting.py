@@ -8,13 +8,14 @@ import numpy as np
 
 from suffice.binning import rows as passes
 from suffice.binning import streaming
-from suffice.binning.assess import Assessment, Tally, assess
-from suffice.binning.configs import Config
 from suffice.binning.criteria import Criterion
 from suffice.binning.floors import Floors
-from suffice.binning.partition import bin_order, partition
-from suffice.binning.planes import search_planes
-from suffice.binning.rules import Quantizer, Rule
+from suffice.binning.reports.assess import Assessment, Tally, assess
+from suffice.binning.rules.base import Rule
+from suffice.binning.rules.quantizer import Quantizer
+from suffice.binning.search.configs import Config
+from suffice.binning.search.partition import bin_order, partition
+from suffice.binning.search.planes import search_planes
 from suffice.binning.space import Space, make_space
 from suffice.core.blocks import MemorySource, Source
 from suffice.core.errors import InputError

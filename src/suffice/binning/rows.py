@@ -6,7 +6,18 @@ from typing import TypeVar
 import numpy as np
 
 from suffice.binning.kernels import batch, exchange, tiles, totals
-from suffice.binning.layout import GROUP, TILE, Bins, Frame, Pace, Rows, begin_climb, blank_totals, empty_bins, padded
+from suffice.binning.layout import (
+    GROUP,
+    TILE,
+    Bins,
+    Frame,
+    Pace,
+    Rows,
+    begin_climb,
+    blank_totals,
+    empty_bins,
+    padded,
+)
 from suffice.core import progress
 from suffice.core.arrays import Floats, Labels, Positions, Singles, read_only
 from suffice.core.workers import Workers
@@ -19,7 +30,9 @@ STEP_WORK = 1 << 24  # past this, a batch step is worth sharing among threads
 CACHE_LINE = 64
 
 
-def over_spans(task: Callable[[Rows, slice], Outcome], rows: Rows, per_row: int, workers: Workers) -> list[Outcome]:
+def over_spans(
+    task: Callable[[Rows, slice], Outcome], rows: Rows, per_row: int, workers: Workers
+) -> list[Outcome]:
     """Apply `task` to consecutive parts of `rows`, given the multiply-adds that one row costs."""
     n_rows, size = len(rows.scores), min(SPAN_ROWS, padded(SPAN_WORK // per_row, TILE))
     if n_rows <= size:
@@ -43,7 +56,9 @@ def make_rows(scores: Floats, weights: Floats, frame: Frame, workers: Workers) -
     return rows
 
 
-def take(rows: Rows, positions: Positions, frame: Frame, workers: Workers, weights: Floats | None = None) -> Rows:
+def take(
+    rows: Rows, positions: Positions, frame: Frame, workers: Workers, weights: Floats | None = None
+) -> Rows:
     """Copy some rows, with their own weights unless others are given."""
     scores = np.empty((len(positions) + GROUP, rows.scores.shape[1]))
     tiles.gather(rows.scores, positions, scores)

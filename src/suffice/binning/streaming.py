@@ -8,8 +8,8 @@ import numpy as np
 from suffice.binning import rows as passes
 from suffice.binning.kernels import standins
 from suffice.binning.layout import COUNT, Bins, Frame, Rows
-from suffice.binning.rules import Quantizer
-from suffice.binning.settle import Labelling
+from suffice.binning.rules.quantizer import Quantizer
+from suffice.binning.search.settle import Labelling
 from suffice.binning.space import Space
 from suffice.core.arrays import Floats, Labels
 from suffice.core.blocks import Block, MemorySource, Source, held, join

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from suffice.binning.assess import Assessment
 from suffice.binning.fitting import Problem
-from suffice.binning.report import InformationReport
-from suffice.binning.rules import Quantizer, Rule
+from suffice.binning.reports.assess import Assessment
+from suffice.binning.reports.report import InformationReport
+from suffice.binning.rules.base import Rule
+from suffice.binning.rules.quantizer import Quantizer
 from suffice.budget import reading
 from suffice.budget.curve import readable_curve, trace_curve
 from suffice.budget.groups import lie_apart

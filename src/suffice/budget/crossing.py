@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from suffice.binning.assess import Assessment, Influence, Tally
-from suffice.binning.cells import cell_totals
 from suffice.binning.fitting import Problem
 from suffice.binning.floors import FloorError
 from suffice.binning.holdout import LEAST_HELD_ROWS, Side
-from suffice.binning.rules import Rule
-from suffice.binning.starting import TooFewRows
+from suffice.binning.reports.assess import Assessment, Influence, Tally
+from suffice.binning.rules.base import Rule
+from suffice.binning.search.cells import cell_totals
+from suffice.binning.search.starting import TooFewRows
 from suffice.core.arrays import Floats, Labels
 from suffice.core.blocks import MemorySource, held
 from suffice.core.errors import InputError

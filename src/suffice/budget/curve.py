@@ -6,13 +6,14 @@ from functools import partial
 
 import numpy as np
 
-from suffice.binning.assess import Assessment, Tally, efficiency_interval, tally_block
-from suffice.binning.cells import cell_totals
 from suffice.binning.fitting import Fitted, Problem, fit_planes, in_order
 from suffice.binning.floors import FloorError
 from suffice.binning.layout import COUNT, Frame
-from suffice.binning.rules import Quantizer, Rule
-from suffice.binning.starting import TooFewRows
+from suffice.binning.reports.assess import Assessment, Tally, efficiency_interval, tally_block
+from suffice.binning.rules.base import Rule
+from suffice.binning.rules.quantizer import Quantizer
+from suffice.binning.search.cells import cell_totals
+from suffice.binning.search.starting import TooFewRows
 from suffice.budget.crossing import Crossing, quick_look
 from suffice.budget.ladder import Ladder, with_one_more
 from suffice.core import progress

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from suffice.binning.assess import Assessment
-from suffice.binning.rules import Quantizer
+from suffice.binning.reports.assess import Assessment
+from suffice.binning.rules.quantizer import Quantizer
 from suffice.core.blocks import MemorySource
 
 MOST_ROWS = 20_000

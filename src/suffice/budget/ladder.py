@@ -5,10 +5,10 @@ import numpy as np
 from suffice.binning import rows as passes
 from suffice.binning.fitting import Problem
 from suffice.binning.layout import Bins, Pace, empty_bins
-from suffice.binning.planes import search_planes, unsigned
-from suffice.binning.race import Race, Runner
-from suffice.binning.rules import Quantizer
-from suffice.binning.starting import filled_planes, from_planes
+from suffice.binning.rules.quantizer import Quantizer
+from suffice.binning.search.planes import search_planes, unsigned
+from suffice.binning.search.race import Race, Runner
+from suffice.binning.search.starting import filled_planes, from_planes
 from suffice.core import progress
 from suffice.core.blocks import MemorySource
 

@@ -6,7 +6,19 @@ import numpy as np
 
 from suffice.binning.kernels.compiler import inline, kernel, step
 from suffice.binning.kernels.lanes import bits, load, load_first, lowest, repeat, store, where
-from suffice.binning.kernels.signatures import BINS, CLIMB, FRAME, INT, LABELS, MARGINS, MATRIX, PACE, PLANES, READ_MATRIX, ROWS
+from suffice.binning.kernels.signatures import (
+    BINS,
+    CLIMB,
+    FRAME,
+    INT,
+    LABELS,
+    MARGINS,
+    MATRIX,
+    PACE,
+    PLANES,
+    READ_MATRIX,
+    ROWS,
+)
 from suffice.binning.kernels.tiles import transpose, weight_of
 from suffice.binning.kernels.totals import book, evaluate
 from suffice.binning.layout import TILE, Bins, Climb, Frame, Pace, Rows, begin_climb
@@ -112,7 +124,9 @@ def steer(frame: Frame, bins: Bins, climb: Climb, pace: Pace) -> bool:
     if marks[STALLS] >= 2 or marks[STEPS] == pace.steps:
         return False
     marks[STRIDE] = max(marks[STRIDE], value - best) if best > -np.inf else 0.0
-    marks[STALLS] = 0 if value > best + pace.least_gain + pace.least_part * marks[STRIDE] else marks[STALLS] + 1
+    marks[STALLS] = (
+        0 if value > best + pace.least_gain + pace.least_part * marks[STRIDE] else marks[STALLS] + 1
+    )
     marks[STEPS] += 1
     if value >= best:
         marks[BEST] = value

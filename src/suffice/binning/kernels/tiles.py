@@ -5,8 +5,26 @@ from typing import Any
 import numpy as np
 
 from suffice.binning.kernels.compiler import inline, kernel, step
-from suffice.binning.kernels.lanes import bits, load, load_every, load_first, repeat, single, store, total, where
-from suffice.binning.kernels.signatures import FRAME, MATRIX, POSITIONS, READ_MATRIX, READ_VECTOR, ROWS, VECTOR
+from suffice.binning.kernels.lanes import (
+    bits,
+    load,
+    load_every,
+    load_first,
+    repeat,
+    single,
+    store,
+    total,
+    where,
+)
+from suffice.binning.kernels.signatures import (
+    FRAME,
+    MATRIX,
+    POSITIONS,
+    READ_MATRIX,
+    READ_VECTOR,
+    ROWS,
+    VECTOR,
+)
 from suffice.binning.layout import GROUP, TILE, Frame, Rows
 from suffice.core.arrays import Floats, Positions, Singles
 

@@ -1,0 +1,1 @@
+"""Exact figures for any labels, and the results that show them."""

@@ -1,0 +1,185 @@
+"""What searches return. None holds the training rows."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Generic
+
+from suffice.binning.fitting import AnyRule
+from suffice.binning.reports.assess import Assessment
+from suffice.binning.reports.report import InformationReport
+from suffice.binning.rules.cuts import CutRule
+from suffice.binning.rules.edges import EdgeRule, conditions_grid
+from suffice.binning.rules.quantizer import Quantizer
+from suffice.core.arrays import Floats, Labels
+from suffice.core.errors import InputError
+from suffice.core.files import PathLike
+from suffice.core.inputs import as_matrix
+from suffice.display.summary import Result, Summary
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Searched(Result):
+    """`ceiling` is the highest efficiency that any bins could have, where a profiled result knows one."""
+
+    efficiency: float
+    objective: float
+    n_bins: int
+    exchange_stable: bool | None
+    objective_history: Floats
+    ceiling: float | None
+    warnings: tuple[str, ...]
+    _assessment: Assessment
+
+    @property
+    def report(self) -> InformationReport:
+        """The full report on the rows that were searched."""
+        return self._assessment.report
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**super().to_dict(), "report": self.report.to_dict()}
+
+    def plot_history(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the exact objective after each accepted step."""
+        from suffice.display.information_plots import draw_history
+
+        return draw_history(self.objective_history, ax)
+
+    def summary(self) -> Summary:
+        facts = [("Exchange-stable", "not checked" if self.exchange_stable is None else self.exchange_stable)]
+        if self.ceiling is not None:
+            room = f"no bins keep over {self.ceiling:.2%}, which is {100 * (self.ceiling - self.efficiency):.2f} points more"
+            facts.append(("Ceiling", room))
+        return replace(self.report.summary().extended(facts), warnings=self.warnings)
+
+    def _draw_scores(self, scores: Any, labels: Labels, ax: "Axes | None") -> "Axes":
+        from suffice.display.bin_plots import draw_score_space
+
+        space = self._assessment.space
+        values = as_matrix(scores, "scores", space.names)[0]
+        if values.shape != (len(labels), len(space.names)):
+            raise InputError(
+                f"scores must have the shape {(len(labels), len(space.names))}, not {values.shape}."
+            )
+        return draw_score_space(values, labels, space.names, self.report.bin_means, space.frame.whitening, ax)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class PartitionResult(Searched):
+    """Labels for the rows that were given. For other rows, make a rule with `compile_quantizer`."""
+
+    labels: Labels
+    accepted_moves: int
+    scans: int
+    lloyd_iterations: int
+    accepted_lloyd_steps: int
+    _rule: Quantizer
+    _strays: int
+
+    def compile_quantizer(self) -> Quantizer:
+        """Return the rule that gives these labels back, as was verified on every row."""
+        if not self.exchange_stable:
+            raise InputError(
+                "Only exchange-stable labels are a rule, and these are not. "
+                "Search again with guard='exchange', or with the default config."
+            )
+        if self._strays:
+            raise InputError(
+                f"These labels are exchange-stable, but {self._strays:,} of the rows lie beyond their bin's "
+                "borders, so no rule gives them back. Use fit_quantizer, which fits the rule itself."
+            )
+        return self._rule
+
+    def plot(self, scores: Any, ax: "Axes | None" = None) -> "Axes":
+        """Draw the rows that were searched, coloured by bin."""
+        return self._draw_scores(scores, self.labels, ax)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Fit(Searched, Generic[AnyRule]):
+    """A rule, with the figures of that hard rule on the training rows and on any held-out ones."""
+
+    rule: AnyRule
+    floors: str | None
+    n_bins_reason: str | None  # when the count was "auto"
+    validation_efficiency: float | None
+    validation_report: InformationReport | None
+
+    def assign(self, data: Any) -> Any:
+        """Return each row's bin."""
+        return self.rule.assign(data)
+
+    def save(self, path: PathLike, *, inputs: Iterable[PathLike] = ()) -> None:
+        """Save the rule, for `suffice.load_rule` or `suffice apply`."""
+        self.rule.save(path, inputs=inputs)
+
+    def summary(self) -> Summary:
+        notes = {"Every bin has": self.floors, "Why this many": self.n_bins_reason}
+        summary = super().summary().extended([(name, text) for name, text in notes.items() if text])
+        held = self.validation_report
+        if not held or not held.confidence_interval:
+            return summary
+        low, high = held.confidence_interval
+        verdict = f"{summary.verdict} On held-out rows: {held.efficiency:.2%} (95% interval {low:.2%} to {high:.2%})."
+        return replace(summary, verdict=verdict)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class QuantizerFit(Fit[Quantizer]):
+    @property
+    def quantizer(self) -> Quantizer:
+        return self.rule
+
+    def plot(self, scores: Any, ax: "Axes | None" = None) -> "Axes":
+        """Draw any scores, coloured by bin."""
+        return self._draw_scores(scores, self.rule.assign(scores), ax)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class ReadableFit(Fit[AnyRule]):
+    """`free_form_efficiency` is what as many bins in score space keep, if they can be fitted."""
+
+    conditions: tuple[str, ...]
+    free_form_efficiency: float | None
+
+    def summary(self) -> Summary:
+        summary = super().summary()
+        facts = [fact for fact in summary.facts if fact[0] != "Exchange-stable"]
+        if (free := self.free_form_efficiency) is not None:
+            facts.append(
+                (
+                    "Free-form bins keep",
+                    f"{free:.2%}, so readability costs {100 * (free - self.efficiency):.2f} points",
+                )
+            )
+        return replace(summary, facts=facts, grids=[conditions_grid(list(self.conditions)), *summary.grids])
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class EdgesFit(ReadableFit[EdgeRule]):
+    @property
+    def edges(self) -> Floats:
+        """The inner edges."""
+        return self.rule.edges
+
+    def plot(self, values: Any, ax: "Axes | None" = None, weights: Any = None) -> "Axes":
+        """Draw a histogram of any values, coloured by bin."""
+        from suffice.display.bin_plots import draw_edges
+
+        column = as_matrix(values, "values", self.rule.names)[0][:, 0]
+        heights = None if weights is None else as_matrix(weights, "weights")[0][:, 0]
+        return draw_edges(column, heights, self.edges, (self.rule.names or ["value"])[0], ax)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class CutsFit(ReadableFit[CutRule]):
+    def plot(self, features: Any, ax: "Axes | None" = None) -> "Axes":
+        """Draw any rows over the two features that are cut first, coloured by bin."""
+        from suffice.display.bin_plots import draw_rows
+
+        values, rule = as_matrix(features, "features", self.rule.names)[0], self.rule
+        shown = list(dict.fromkeys([*(cut.feature for cut in rule.cuts), *range(rule.n_features)]))[:2]
+        names = [rule.names[j] if rule.names else f"feature_{j}" for j in shown]
+        return draw_rows(values[:, shown], rule.assign(values), names, ax)

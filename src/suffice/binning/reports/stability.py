@@ -1,0 +1,56 @@
+"""Whether any single move would gain."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from suffice.binning import rows as passes
+from suffice.binning.layout import Bins, Frame, Rows
+from suffice.core.arrays import Labels
+from suffice.core.workers import Workers
+from suffice.display.summary import Result, Summary
+
+TOLERANCE = 1e-10
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class StabilityReport(Result):
+    """`best_gain` is what moving `row` to `to_bin` adds to the objective: 0 if no move gains.
+
+    Labels whose information is singular are not stable, and their gain is infinite.
+    """
+
+    stable: bool
+    best_gain: float
+    row: int | None = None
+    to_bin: int | None = None
+
+    def summary(self) -> Summary:
+        if self.stable:
+            return Summary(f"The labels are exchange-stable: no single move gains over {TOLERANCE:g}.")
+        if self.row is None:
+            return Summary("The labels are not exchange-stable: they keep nothing along some direction.")
+        return Summary(
+            f"The labels are not exchange-stable: moving row {self.row} to bin {self.to_bin} "
+            f"gains {self.best_gain:.3g}."
+        )
+
+
+SINGULAR_LABELS = StabilityReport(False, math.inf)
+
+
+def best_single_move(
+    rows: Rows, frame: Frame, labels: Labels, bins: Bins, workers: Workers, signed: bool = False
+) -> StabilityReport:
+    if signed:  # the screen's bound needs positive weights
+        flagged = np.arange(len(labels))
+    else:
+        flagged = passes.at_most(passes.screen(rows, labels, bins, frame, workers), 0.0, 1024)
+    gains, targets = passes.appraise(rows, labels, bins, frame, flagged)
+    if not gains.any():
+        return StabilityReport(True, 0.0)
+    best = int(gains.argmax())
+    return StabilityReport(
+        bool(gains[best] <= TOLERANCE), float(gains[best]), int(flagged[best]), int(targets[best])
+    )

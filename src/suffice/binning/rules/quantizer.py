@@ -1,0 +1,90 @@
+"""Free-form bins in score space."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from suffice.binning.kernels import batch
+from suffice.binning.layout import TILE, padded
+from suffice.binning.rules.base import Rule, saved_names
+from suffice.core import saved
+from suffice.core.arrays import Floats, Labels
+from suffice.core.blocks import BLOCK_ROWS
+from suffice.core.checks import whole_number
+from suffice.core.errors import InputError
+from suffice.core.inputs import MOST_BINS, Names, require_finite
+from suffice.core.workers import Workers
+from suffice.display.summary import Grid, Summary
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Quantizer(Rule):
+    """Free-form bins: a row with scores s goes to `argmax(slopes @ s + offsets)`, the lowest on a tie."""
+
+    slopes: Floats  # [bins, columns]
+    offsets: Floats
+    names: Names = None
+
+    kind = "planes"
+
+    @classmethod
+    def from_planes(cls, planes: Floats, names: Names) -> Self:
+        planes = planes.astype(np.float64)
+        planes.setflags(write=False)
+        return cls(planes[:, :-1], planes[:, -1], names)
+
+    @classmethod
+    def from_content(cls, content: Any) -> Self:
+        slopes, offsets, names = saved.entries(content, "slopes", "offsets", "names")
+        names = saved_names(names)
+        slopes = saved.numbers(slopes, "slopes", None, None if names is None else len(names))
+        whole_number("the number of bins", len(slopes), 1, MOST_BINS + 1)
+        whole_number("the number of columns", slopes.shape[1], 1)
+        return cls.from_planes(
+            np.column_stack([slopes, saved.numbers(offsets, "offsets", len(slopes))]), names
+        )
+
+    @property
+    def n_bins(self) -> int:
+        return len(self.offsets)
+
+    @property
+    def n_columns(self) -> int:
+        return int(self.slopes.shape[1])
+
+    @property
+    def planes(self) -> Floats:
+        """The slopes, with the offsets as a last column."""
+        return np.column_stack([self.slopes, self.offsets])
+
+    def predict_scores(self, scores: Any, *, n_threads: int | None = None) -> Any:
+        """Return each row's bin, as `assign` does for every kind of rule."""
+        return self.assign(scores, n_threads=n_threads)
+
+    def label(self, values: Floats, workers: Workers) -> Labels:
+        labels, finite = highest_planes(values, self.planes, workers)
+        if not finite:
+            require_finite(values, "scores", self.names)
+            raise InputError(f"The scores reach {np.abs(values).max():g}, which is too large for this rule.")
+        return labels
+
+    def summary(self) -> Summary:
+        names = self.names or [f"score_{j}" for j in range(self.n_columns)]
+        rows = [[k, *row] for k, row in enumerate(self.planes.tolist())]
+        return Summary(
+            f"A rule with {self.n_bins} bins. Each row goes to the bin with the highest slopes · scores + offset.",
+            grids=[Grid("Slopes and offsets", ["bin", *names, "offset"], rows)],
+        )
+
+
+def highest_planes(values: Floats, planes: Floats, workers: Workers) -> tuple[Labels, bool]:
+    """Return each row's highest plane, in float64, and whether all those heights were finite."""
+    labels = np.empty(padded(len(values), TILE), np.int32)
+    planes, size = np.ascontiguousarray(planes, np.float64), 4 * BLOCK_ROWS
+
+    def predict(start: int) -> bool:
+        return batch.predict(values[start : start + size], planes, labels[start:])
+
+    finite = workers.map(predict, range(0, len(values), size), 2 * len(values) * (planes.size + 32))
+    return labels[: len(values)], all(finite)

@@ -1,0 +1,1 @@
+"""The searches: over labels, over planes, along an axis, and for proofs."""

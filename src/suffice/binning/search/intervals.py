@@ -1,0 +1,174 @@
+"""The best intervals of an ordered row of cells, for any criterion and floors.
+
+With the metric frozen, a dynamic programme is exact. Its answer is a start, which exact moves of one edge
+improve. The criterion lies below its tangent, so the same programme also bounds what else could be better.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from suffice.binning.floors import Floors
+from suffice.binning.kernels.intervals import cut_grid
+from suffice.binning.layout import GROUP, SQUARES, SUMS, WEIGHT, Frame, padded
+from suffice.binning.rows import derive
+from suffice.binning.search.axes import spread
+from suffice.binning.search.cells import softened, values_with
+from suffice.core import progress
+from suffice.core.arrays import Floats, Positions
+
+MOST_POINTS, COARSE_POINTS = 2048, 192  # that one dynamic programme chooses among
+MOST_ENUMERATED_POINTS, ENUMERATION_WORK = 128, 1 << 20
+GAIN = 1e-12
+RIDGE = 1e-11
+
+
+class Cutting(NamedTuple):
+    value: float
+    points: Positions  # bin k holds cells points[k] to points[k + 1] − 1
+
+
+class Programme:
+    """The dynamic programme on some of the points between cells."""
+
+    def __init__(self, running: Floats, points: Positions, frame: Frame, n_bins: int, floors: Floors) -> None:
+        self.points, self.frame = points, frame
+        self.running = running[np.pad(points, (0, padded(len(points), GROUP) - len(points)), mode="edge")]
+        column, squares = self.running[:, floors.column], self.running[:, SQUARES]
+        allowed = np.arange(len(column)) > np.arange(len(points))[:, None]
+        if floors or floors.column != WEIGHT:
+            allowed &= floors.met(
+                column - column[: len(points), None], squares - squares[: len(points), None]
+            )
+        self.gains = np.where(allowed, 0.0, -np.inf)
+        self.ahead = np.full((n_bins + 1, len(column)), -np.inf)
+        self.ahead[0, len(points) - 1] = 0.0
+
+    def solve(self, root: Floats) -> Positions | None:
+        """Return the best points in the metric `root.T @ root`, or None if the floors allow none."""
+        whitening, shares = self.frame.whitening, self.running * self.frame.per_weight
+        images = root @ whitening @ shares[:, SUMS : SUMS + whitening.shape[1]].T
+        cut_grid(shares[:, WEIGHT].copy(), np.ascontiguousarray(images), self.gains, self.ahead)
+        if self.ahead[-1, 0] == -np.inf:
+            return None
+        path = [0]
+        for ahead in self.ahead[-2::-1]:
+            path.append(int((self.gains[path[-1]] + ahead).argmax()))
+        return self.points[path]
+
+    def paths_above(self, least: float) -> Positions:
+        """List the paths that gain at least this much in the last metric, or the best few thousand."""
+        paths, gained = np.zeros((1, 1), np.int64), np.zeros(1)
+        most = ENUMERATION_WORK // self.gains.shape[1]
+        for ahead in self.ahead[-2::-1]:
+            further = gained[:, None] + self.gains[paths[:, -1]]
+            bounds = (further + ahead).ravel()
+            kept = np.flatnonzero(bounds >= least)
+            if len(kept) > most:
+                kept = kept[np.argpartition(-bounds[kept], most)[:most]]
+            paths = np.column_stack([paths[kept // len(ahead)], kept % len(ahead)])
+            gained = further.ravel()[kept]
+        return self.points[paths]
+
+
+class Intervals:
+    """`others` are the totals of bins that stay as they are."""
+
+    def __init__(self, cells: Floats, frame: Frame, floors: Floors, others: Floats | None = None) -> None:
+        self.running = np.vstack([np.zeros_like(cells[:1]), cells.cumsum(axis=0)])
+        self.frame, self.floors = softened(frame, RIDGE), floors
+        self.others = cells[:0] if others is None else others
+
+    def best(self, n_bins: int, most_points: int = MOST_POINTS) -> Cutting:
+        frame, rank = self.frame, len(self.frame.base)
+        fine = self._programme(n_bins, most_points)
+        coarse = self._programme(n_bins, COARSE_POINTS) if len(fine.points) > 2 * COARSE_POINTS else fine
+        if (points := coarse.solve(np.eye(rank))) is None:
+            coarse, points = fine, fine.solve(np.eye(rank))
+        if points is None:
+            raise self.floors.refuse(n_bins, int(np.flatnonzero(fine.ahead[:, 0] > -np.inf).max(initial=0)))
+        # The other starts each favour one direction, as a criterion may.
+        favours = [np.diag(np.where(np.arange(rank) == a, 1.0, 0.1)) for a in range(max(rank - 4, 0), rank)]
+        starts = [points, *(coarse.solve(root) for root in favours if rank > 1)]
+        distinct = {start.tobytes(): start for start in starts if start is not None}.values()
+        best = max(
+            (self._improve(self._valued(start), coarse, coarse.points) for start in distinct), key=_value
+        )
+        if len(self.running) > len(coarse.points):
+            best = self._improve(best, fine, np.arange(len(self.running)))
+        elif len(self.running) <= MOST_ENUMERATED_POINTS:
+            best = self._enumerate(best, fine)
+        return best
+
+    def totals(self, points: Positions) -> Floats:
+        return np.vstack([np.diff(self.running[points], axis=0), self.others])
+
+    def _programme(self, n_bins: int, most_points: int) -> Programme:
+        points = spread(len(self.running), max(most_points, 2 * n_bins))
+        if self.floors and len(points) < len(self.running):
+            points = np.union1d(points, self._tightest(n_bins))
+        return Programme(self.running, points, self.frame, n_bins, self.floors)
+
+    def _tightest(self, n_bins: int) -> list[int]:
+        """Close each bin as soon as it meets the floors. Tight floors may allow no other points."""
+        points = [0]
+        while (
+            len(points) < n_bins
+            and (met := self.floors.hold(self.running[points[-1] :] - self.running[points[-1]])).any()
+        ):
+            points.append(points[-1] + int(met.argmax()))
+        return points
+
+    def _valued(self, points: Positions) -> Cutting:
+        return Cutting(derive(self.frame, self.totals(points))[1], points)
+
+    def _root(self, cutting: Cutting) -> Floats:
+        return derive(self.frame, self.totals(cutting.points))[0].root[self.frame.n_nuisance :]
+
+    def _improve(self, best: Cutting, programme: Programme, places: Positions) -> Cutting:
+        while True:
+            progress.report("placing edges, objective {:.8f}", best.value)
+            points = programme.solve(self._root(best))
+            trial = best if points is None else self._valued(points)
+            if not trial.value > best.value + GAIN:
+                trial = self._move_each_edge(best, places)
+                if not trial.value > best.value + GAIN:
+                    return best
+            best = trial
+
+    def _move_each_edge(self, best: Cutting, places: Positions) -> Cutting:
+        """Take out each edge in turn, and put it back wherever it is best. On a fine grid it stays nearby."""
+        n_bins = len(best.points) - 1
+        for edge in range(1, n_bins):
+            rest = np.delete(best.points, edge)
+            totals = np.vstack([self.totals(rest), np.zeros_like(self.running[:1])])
+            roams = len(places) * n_bins <= 16 * COARSE_POINTS and self.floors.hold(totals[edge - 1])
+            for k in range(n_bins - 1) if roams else [edge - 1]:
+                inside = places[slice(*places.searchsorted([rest[k] + 1, rest[k + 1]]))]
+                middle = self.running[inside]
+                halves = np.stack(
+                    [middle - self.running[rest[k]], self.running[rest[k + 1]] - middle], axis=1
+                )
+                values = values_with(self.frame, totals, [k, len(totals) - 1], halves, self.floors)
+                if values.max(initial=-np.inf) > best.value + GAIN:
+                    best = Cutting(float(values.max()), np.insert(rest, k + 1, inside[values.argmax()]))
+        return best
+
+    def _enumerate(self, best: Cutting, programme: Programme) -> Cutting:
+        """Try every cutting whose tangent is above the best value, since no other can beat it."""
+        programme.solve(self._root(best))
+        own = programme.gains[best.points[:-1], best.points[1:]].sum()
+        paths = programme.paths_above(own - 1e-9 * abs(own))
+        candidates = np.diff(self.running[paths], axis=1)
+        values = values_with(
+            self.frame, self.totals(best.points), list(range(len(best.points) - 1)), candidates, self.floors
+        )
+        return (
+            Cutting(float(values.max()), paths[values.argmax()])
+            if values.max(initial=-np.inf) > best.value
+            else best
+        )
+
+
+def _value(cutting: Cutting) -> float:
+    return cutting.value

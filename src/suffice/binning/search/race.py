@@ -1,0 +1,112 @@
+"""Search small, finish large: many starts race on a stand-in, and the best few go on to more rows."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from suffice.binning.kernels import starts
+from suffice.binning.layout import TRACE, Bins, Frame, Pace, Rows, empty_bins
+from suffice.binning.rows import climb, unassigned
+from suffice.binning.search.standins import condense, sample
+from suffice.core import progress
+from suffice.core.arrays import Labels, Singles
+from suffice.core.workers import Workers
+
+CELLS_PER_BIN, LEAST_CELLS, ROWS_PER_CELL = 60, 2400, 16
+SURPLUS = (2.0, 1.2, 3.0, 1.5)  # a start merges down from this many cells a bin
+WAVE, MOST_STARTS = 8, 24
+MOST_FINALISTS, MOST_FINAL_ROWS = 4, 250_000
+SAME = 0.9  # starts that agree on this share of the cells have found one optimum
+RESOLUTION = 2e-4  # the final should tell efficiencies apart to this share
+START_WORK = 1 << 34  # multiply-adds in one start's climb, so that Ctrl-C never waits long
+
+
+class Runner(NamedTuple):
+    value: float
+    planes: Singles
+    labels: Labels
+
+
+class Race:
+    """Stand-ins for one table, made once for any number of bins up to `most_bins`."""
+
+    def __init__(self, rows: Rows, frame: Frame, most_bins: int, seed: int, workers: Workers) -> None:
+        self.rows, self.frame, self.workers = rows, frame, workers
+        self.seed = seed % (1 << 40) << 20
+        n_rows = len(rows.scores)
+        size = min(max(LEAST_CELLS, CELLS_PER_BIN * most_bins), max(n_rows // 6, 600, 8 * most_bins))
+        self.cells = rows
+        if size < n_rows / 2.5:
+            some = sample(rows, ROWS_PER_CELL * size, frame, self.seed, workers)
+            self.cells = condense(some, size, frame, self.seed + 1, workers)
+        # Gains in the criterion's value are judged per unit of efficiency.
+        self.scale = 1.0 if frame.code == TRACE else float(len(frame.base) - frame.n_nuisance)
+        self.plain = empty_bins(frame, 1)
+        self.plain.root[:] = np.eye(len(frame.base))
+
+    def heats(self, n_bins: int) -> list[Runner]:
+        """Run fresh starts on the cells until half of them agree, and return them, best first."""
+        n_starts = min(MOST_STARTS, max(288 // n_bins // 4 * 4, 4))
+        field: list[Runner] = []
+        while len(field) < n_starts:
+            progress.report("trying starts for {} bins", n_bins)
+            numbers = range(len(field), min(len(field) + WAVE, n_starts))
+            field += self.run(n_bins, [(self.plain, 0, SURPLUS[i % len(SURPLUS)], i) for i in numbers])
+            field.sort(key=lambda runner: -runner.value)
+            if field[0].value - field[len(field) // 2 - 1].value < 1e-4 * self.scale:
+                break
+        return field
+
+    def run(self, n_bins: int, entries: list[tuple[Bins, int, float, int]]) -> list[Runner]:
+        """Run a start for each entry: bins to begin around, how many to keep, cells a bin, and a number."""
+        n_cells, width = len(self.cells.scores), len(self.frame.base) + 1
+        work = n_cells * n_bins * width
+        pace = Pace(min(20, START_WORK // work + 3), 1.6, 0.7, 2e-5 * self.scale, 0.0)
+
+        def one(entry: tuple[Bins, int, float, int]) -> Runner:
+            around, n_kept, surplus, number = entry
+            planes, labels = np.empty((n_bins, width), np.float32), np.empty(n_cells, np.int32)
+            many, size = int(n_bins * surplus) + 1, max(400, 24 * n_bins)
+            seed = self.seed + 8 + 2 * number
+            value = starts.start(
+                self.cells, self.frame, around, n_kept, many, size, seed, pace, planes, labels
+            )
+            return Runner(value, planes, labels)
+
+        return self.workers.map(one, entries, len(entries) * 20 * (work + 64 * n_cells))
+
+    def distinct(self, field: list[Runner], most: int, window: float) -> list[Runner]:
+        """Return the best few different optima that lie within `window` of the first."""
+        kept, n_bins = field[:1], len(field[0].planes)
+        for runner in field[1:]:
+            if len(kept) >= most or not field[0].value - runner.value < window:
+                break
+            if all(starts.agreement(other.labels, runner.labels, n_bins) <= SAME for other in kept):
+                kept.append(runner)
+        return kept
+
+    def final(self, field: list[Runner]) -> Singles:
+        """Compare the optima whose order the cells may have got wrong on more rows. Return the winner's planes."""
+        window = self.scale * self._noise(field[0].value) / math.sqrt(10 * len(self.cells.scores))
+        kept = self.distinct(field, min(MOST_FINALISTS, len(field) // 4), window)
+        needed = (self._noise(kept[0].value) / RESOLUTION) ** 2
+        size = int(min(max(needed, ROWS_PER_CELL * len(self.cells.scores)), MOST_FINAL_ROWS))
+        if self.cells is self.rows or (len(kept) == 1 and len(self.rows.scores) < 4 * size):
+            return kept[0].planes
+        rows = sample(self.rows, size, self.frame, self.seed + 2, self.workers)
+        pace = Pace(25, 1.6, 0.7, 5e-6 * self.scale, 0.0)
+
+        def one(runner: Runner) -> float:
+            bins = empty_bins(self.frame, len(runner.planes))
+            return climb(rows, self.frame, runner.planes, unassigned(rows), bins, pace, self.workers)
+
+        values = self.workers.map(one, kept, len(kept) * 10 * len(rows.scores) * kept[0].planes.size)
+        return kept[values.index(max(values))].planes
+
+    def _noise(self, value: float) -> float:
+        """Return the sampling error of a difference in log efficiency, times the root of the rows."""
+        loss = (
+            1 / max(value, 0.1) - 1 if self.frame.code == TRACE else math.expm1(min(-value / self.scale, 3))
+        )
+        return 0.7 * max(loss, 0.0) / math.sqrt(len(self.frame.base) - self.frame.n_nuisance)

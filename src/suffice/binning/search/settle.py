@@ -1,0 +1,140 @@
+"""The one search over labels: from any start to exchange-stable ones, working mostly near the borders."""
+
+import numpy as np
+
+from suffice.binning import rows as passes
+from suffice.binning.kernels import batch, exchange, totals
+from suffice.binning.layout import COUNT, WEIGHT, Bins, Frame, Pace, Rows, empty_bins
+from suffice.core import progress
+from suffice.core.arrays import Floats, Labels, Positions, Singles
+from suffice.core.workers import Workers
+
+PACE = Pace(50, 1.6, 0.8, 0.0, 0.01)
+DRIFT = 30  # with more rows than this on the move, batch steps beat single moves
+CROWD = 0.03  # with more than this share flagged, the borders are far from where they will end
+LEAST_BORDER, MOST_BORDER, MOST_BORDER_ROWS = 0.03, 0.15, 1 << 19
+FEW_ROWS = 1000  # too few to be worth picking a border from
+INNER_ROUNDS = 4
+# Only the sweep over all rows vouches for stability, so a border's screen may ignore most rounding.
+INNER_CAUTION = 1 / 32
+# Totals are kept by adding and subtracting, which swamps a bin this light.
+LIGHT = 1e-4
+MOST_IDLE_SWEEPS = 50  # that move rows for gains lost in rounding, and so could go round in circles
+NO_VALUES = np.empty(0)
+
+
+class Labelling:
+    """Labels for rows, their exact totals, and a record of how they came about.
+
+    `others` are the totals of rows that are not here, and stay in their bins.
+    """
+
+    def __init__(
+        self,
+        rows: Rows,
+        frame: Frame,
+        labels: Labels,
+        n_bins: int,
+        workers: Workers,
+        others: Floats | float = 0.0,
+    ) -> None:
+        self.rows, self.frame, self.labels, self.workers, self.others = rows, frame, labels, workers, others
+        self.bins: Bins = empty_bins(frame, n_bins)
+        self.value = -np.inf
+        self.history: list[float] = []
+        self.moves = self.scans = self.proposals = self.steps = 0
+
+    def recount(self) -> None:
+        n_bins = len(self.bins.totals)
+        own = passes.count_totals(self.rows, self.labels, n_bins, self.frame, self.workers)
+        np.add(own, self.others, out=self.bins.totals)
+        self.evaluate()
+
+    def evaluate(self) -> None:
+        self.value = totals.evaluate(self.frame, self.bins)
+
+    def record(self) -> None:
+        if self.value > (self.history[-1] if self.history else -np.inf):
+            self.history.append(self.value)
+
+    def close(self) -> None:
+        """End the record on the present value, which rounding alone may have put below the last entry."""
+        while self.history and self.history[-1] >= self.value:
+            self.history.pop()
+        self.record()
+
+    def relabel(self, order: Labels) -> None:
+        """Make bin `order[k]` bin k."""
+        totals.renumber(self.labels, order.argsort().astype(np.int32))
+        self.bins.totals[:] = self.bins.totals[order]
+        self.evaluate()
+
+    def screen(self) -> Singles:
+        self.scans += 1
+        return passes.screen(self.rows, self.labels, self.bins, self.frame, self.workers)
+
+    def settle(self) -> None:
+        """Move rows until none gains."""
+        idle = 0
+        while idle < MOST_IDLE_SWEEPS:
+            progress.report("sweep {}, objective {:.8f}", self.scans + 1, self.value)
+            before = self.value
+            if not self._round(self.rows, self.labels, self.screen()):
+                return
+            if self.bins.totals[:, WEIGHT].min() * self.frame.per_weight < LIGHT:
+                self.recount()
+            else:
+                self.evaluate()
+            self.record()
+            idle += not self.value > before + 1e-14
+
+    def confirm(self, rows: Rows, labels: Labels, positions: Positions, values: Floats = NO_VALUES) -> int:
+        moved = 0
+        for part in passes.slices(len(positions), self.bins.means.size * len(self.frame.base)):
+            moved += exchange.confirm(rows, self.frame, self.bins, labels, positions[part], values[moved:])
+        self.moves += moved
+        return moved
+
+    def _round(self, rows: Rows, labels: Labels, margins: Singles) -> int:
+        """Act on one screen of some rows, and return how many moved."""
+        n_rows = len(labels)
+        flagged = passes.at_most(margins, 0.0, 1024)
+        if len(flagged) > max(CROWD * n_rows, DRIFT) and (moved := self._climb(rows, labels)):
+            return moved
+        moved = self.confirm(rows, labels, flagged)
+        if moved and n_rows > FEW_ROWS:
+            share = min(max(LEAST_BORDER, 150 * moved / n_rows), MOST_BORDER, MOST_BORDER_ROWS / n_rows)
+            some = margins[:: n_rows // 256 | 1].copy()
+            some.partition(place := int(len(some) * share))
+            near = passes.at_most(margins, max(float(some[place]), 0.0), int(1.5 * share * n_rows))
+            if len(near) < 4 * share * n_rows:
+                border, border_labels = passes.take(rows, near, self.frame, self.workers), labels.take(near)
+                self._settle_border(border, border_labels, moved > DRIFT)
+                labels[near] = border_labels
+        return moved
+
+    def _settle_border(self, rows: Rows, labels: Labels, drifting: bool) -> None:
+        # Borders that have crossed much of this strip will soon leave it, so polishing it would be wasted.
+        if drifting and self._climb(rows, labels) > 0.05 * len(labels):
+            return
+        for _ in range(INNER_ROUNDS):
+            margins = passes.screen(rows, labels, self.bins, self.frame, self.workers, INNER_CAUTION)
+            if not self._round(rows, labels, margins):
+                return
+
+    def _climb(self, rows: Rows, labels: Labels) -> int:
+        """Propose the end of a climb, keep it only if it gains and empties no bin, and count the moves."""
+        frame, bins = self.frame, self.bins
+        before, old_labels, old_totals = totals.evaluate(frame, bins), labels.copy(), bins.totals.copy()
+        planes = np.zeros((len(old_totals), len(frame.base) + 1), np.float32)
+        batch.aim(frame, bins, planes)
+        self.proposals += 1
+        # The margin keeps rounding in the totals from passing for a gain, again and again.
+        if passes.climb(rows, frame, planes, labels, bins, PACE, self.workers) > before + 1e-13 and (
+            bins.totals[:, COUNT].all()
+        ):
+            self.steps += 1
+            return int(np.count_nonzero(old_labels != labels))
+        labels[:], bins.totals[:] = old_labels, old_totals
+        totals.evaluate(frame, bins)
+        return 0

@@ -1,0 +1,64 @@
+"""Labels to begin from, with no bin empty."""
+
+import numpy as np
+
+from suffice.binning import rows as passes
+from suffice.binning.kernels import batch
+from suffice.binning.layout import COUNT, Frame, Rows
+from suffice.binning.search.settle import Labelling
+from suffice.core.arrays import Floats, Singles
+from suffice.core.errors import InputError
+from suffice.core.workers import Workers
+
+
+class TooFewRows(InputError):
+    """There are fewer distinct rows than bins."""
+
+
+def from_planes(rows: Rows, frame: Frame, planes: Singles, workers: Workers) -> Labelling:
+    state = Labelling(rows, frame, passes.unassigned(rows), len(planes), workers)
+    state.bins.totals[:] = passes.reassign(rows, planes, state.labels, frame, workers)
+    state.evaluate()
+    refill(state)
+    return state
+
+
+def filled_planes(rows: Rows, frame: Frame, planes: Singles, workers: Workers) -> Singles:
+    """Aim `planes`, in place, at the means of their bins after those that were empty are filled."""
+    batch.aim(frame, from_planes(rows, frame, planes, workers).bins, planes)
+    return planes
+
+
+def refill(state: Labelling) -> None:
+    """Give each empty bin the row that loses most where it is, with its equals. Splitting never loses."""
+    rows, counts = state.rows, state.bins.totals[:, COUNT]
+    while not counts.all():
+        weighted = rows.weights != 0 if len(rows.weights) else np.ones(len(state.labels), bool)
+        # A bin can be split if any of its rows differs from one chosen member.
+        members = np.zeros(len(counts), np.int64)
+        members[state.labels[weighted]] = np.flatnonzero(weighted)
+        differs = np.zeros(len(weighted), bool)
+        for column in rows.scores.T:
+            differs |= column != column[members][state.labels]
+        mixed = np.bincount(state.labels[differs & weighted], minlength=len(counts)) > 0
+        if not mixed.any():
+            distinct = len(np.unique(rows.scores[members[counts > 0]], axis=0))
+            raise TooFewRows(
+                f"The scores have {distinct} distinct row{'s' * (distinct > 1)} with weight, too few for "
+                f"{len(counts)} bins. Ask for at most {distinct}."
+            )
+        row = int(np.where(weighted & mixed[state.labels], _losses(state), -1.0).argmax())
+        equal = (state.labels == state.labels[row]) & (rows.scores == rows.scores[row]).all(axis=1)
+        state.labels[equal] = counts.argmin()
+        state.recount()
+
+
+def _losses(state: Labelling) -> Floats:
+    rows, squares = state.rows, np.zeros(len(state.labels))
+    for axis, means in enumerate(state.bins.means):
+        squares += (rows.tiles[:, axis].ravel()[: len(squares)] - means[state.labels]) ** 2
+    return (
+        np.multiply(squares, rows.weights, out=squares, where=rows.weights != 0)
+        if len(rows.weights)
+        else squares
+    )
