@@ -110,6 +110,7 @@ def test_a_grid_search_with_weights_finds_the_count(people, rng):
         ({"columns": "features"}, {}, "Pass y"),
         ({"n_bins": 0}, {}, "at least 1"),
         ({"random_state": "x"}, {}, "seed"),
+        ({}, {"y": [[0], [1, 2]]}, "sequence"),
         ({}, {"y": [0, 1]}, "y has 2 rows"),
         ({}, {"sample_weight": [1]}, "one for each"),
         ({}, {"X": [[np.inf], [1]]}, "infinity"),

@@ -159,11 +159,13 @@ class InformationBinner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     def _fit_features(
         self, values: Floats, counted: Floats, y: Any, options: dict[str, Any]
     ) -> tuple[Any, Any]:
-        from suffice.binning.cuts import MOST_LEAVES
+        from suffice.binning.rules.cuts import MOST_LEAVES
 
         y, classes = y if hasattr(y, "__len__") else np.asarray(y), self.classes
-        if classes is None and (codes := np.asarray(y)).dtype.kind in "iu":
-            classes = len(np.unique(codes)) <= MOST_CODED_CLASSES or None
+        with _as_input_error():
+            outcomes = np.asarray(y)
+        if classes is None and outcomes.dtype.kind in "iu":
+            classes = len(np.unique(outcomes)) <= MOST_CODED_CLASSES or None
         weights = options["weights"]
         scores = suffice.outcome_scores(y, weights, classes=classes)
         if len(scores) != len(values):
@@ -188,7 +190,7 @@ class InformationBinner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         # On few rows many cuts tie, and rounding picks among them. Merged and sorted, the rows give one
         # rule however they were ordered, repeated or weighted. Options that count rows forbid merging.
         rows, options["weights"] = _merged(np.column_stack([values, scores.values]), weights)
-        merged = suffice.outcome_scores(np.asarray(y)[rows], options["weights"], classes=rank > 1 or classes)
+        merged = suffice.outcome_scores(outcomes[rows], options["weights"], classes=rank > 1 or classes)
         with _quietly():
             rule = verb(values[rows], replace(merged, names=scores.names), **options).rule
         return rule, suffice.information_report(scores, rule.assign(values), criterion=options["criterion"])

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import suffice
-from suffice.cli import main
+from suffice.cli import run
 from suffice.display.pages import write_report
 from suffice.display.summary import Grid, Summary
 
@@ -70,7 +70,7 @@ def test_the_command_keeps_names_as_text_in_the_terminal_and_the_page(tmp_path, 
     np.savetxt(tmp_path / "s.csv", scores, delimiter=",", header="<script>,$x_$", comments="")
     words = ["bin", "s.csv", "--bins", "4", "--report", "r.html"]
     monkeypatch.chdir(tmp_path)
-    assert main(words) == 0
+    assert run(words) == 0
     page = Page(tmp_path / "r.html")
     assert "<script>, $x_$" in capsys.readouterr().out and "<script>, $x_$" in page.texts
     assert "script" not in page.tags and page.texts[-1] == shlex.join(["suffice", *words])
