@@ -65,6 +65,13 @@ def test_a_smooth_bend_says_that_it_moves_with_the_range(law):
     assert found[0] < found[1] < found[2]
 
 
+def test_the_interval_allows_for_a_bend_that_follows_no_formula():
+    x = np.linspace(0, 1, 300)
+    y = 0.7 * np.exp(-30 * x) + 0.3 * np.exp(-3 * x)
+    farthest = x[np.argmax(np.interp(x, [0, 1], y[[0, -1]]) - y)]
+    assert sum(covers(robust_knee(x, y + noise(300, 0.02, seed)), farthest) for seed in range(30)) >= 26
+
+
 @pytest.mark.parametrize("size", [40, 60, 500])
 @pytest.mark.parametrize("power", [2, 0.5])
 def test_a_square_and_a_root_have_no_knee(power, size):

@@ -11,12 +11,10 @@ from suffice.knees.evidence import COEFFICIENT_DENSITY, Candidates, Regression, 
 from suffice.knees.noise import noise_families
 from suffice.knees.pooling import Groups, pool
 from suffice.knees.reasons import Reason
-from suffice.knees.shapes import Form, dictionary
+from suffice.knees.shapes import FLAT_TOP, Form, dictionary
 
 LINE_PRIOR = 0.15
 NEGLIGIBLE = 12.0  # candidates this far below the best, in log probability, are left out
-# However exact the data, points within this share of the greatest height are as good a knee.
-FLAT_TOP = 0.005
 
 
 @dataclass(frozen=True)

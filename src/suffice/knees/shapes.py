@@ -29,6 +29,8 @@ Formula = Callable[[Floats, Floats], tuple[Floats, Floats]]
 
 # A corner rounded over at most this share of the range, each way, stays put when the range changes.
 WIDEST_CORNER = 0.12
+# No real bend follows a formula, so places within this share of its greatest height are as good a knee.
+FLAT_TOP = 0.005
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Strand:
     grid: Floats
     cell: Floats  # the stretch of the parameter that each grid point stands for
     prior: Floats  # the probability of each grid point
+    is_smooth: bool = False
 
     def stretch(self, places: Floats) -> Floats:
         """Return the cells in x, given each grid point's place."""
@@ -72,12 +75,17 @@ def draw(strands: list[Strand], x: Floats, is_merged: bool) -> Drawing:
     parts, places = zip(*(strand.formula(x, strand.grid) for strand in strands), strict=True)
     values, place = np.concatenate(parts), np.concatenate(places)
     after, shapes = 1 + x[1:-1].searchsorted(place), np.arange(place.size)
+    numbers = np.arange(len(strands)).repeat([strand.grid.size for strand in strands])
+    cell = np.concatenate([strand.stretch(own) for strand, own in zip(strands, places, strict=True)])
+    near_top = values > 1 - FLAT_TOP
+    flat_top = (near_top[:, 1:] & near_top[:, :-1]) @ (x[1:] - x[:-1])
+    flat_top *= np.array([strand.is_smooth for strand in strands])[numbers]
     return Drawing(
         strands,
-        np.arange(len(strands)).repeat([strand.grid.size for strand in strands]),
+        numbers,
         np.concatenate([strand.prior for strand in strands]),
         place,
-        np.concatenate([strand.stretch(own) for strand, own in zip(strands, places, strict=True)]),
+        np.maximum(cell, flat_top),
         place if is_merged else x[after - (values[shapes, after - 1] > values[shapes, after])],
         values,
     )
@@ -165,7 +173,12 @@ def _bump(width: float, x: Floats, at: Floats) -> tuple[Floats, Floats]:
 def _strand(form: Form, formula: Formula, low: float, high: float, size: int, prior: float) -> Strand:
     cell = (high - low) / size
     return Strand(
-        form, formula, low + cell * (np.arange(size) + 0.5), np.full(size, cell), np.full(size, prior / size)
+        form,
+        formula,
+        low + cell * (np.arange(size) + 0.5),
+        np.full(size, cell),
+        np.full(size, prior / size),
+        True,
     )
 
 
