@@ -64,7 +64,8 @@ class Selector:
 
     def choose_count(self) -> tuple[int, str]:
         """Return the fewest bins whose held-out error is close to the least."""
-        least, errors = self.model.least_bins, {}
+        least = self.model.least_bins
+        errors: dict[int, float] = {}
         for n_bins in sorted({max(count, least) for count in AUTO_COUNTS}):
             error = min(self._error(method, n_bins, self.pairs[:4]) for method in self.whole.candidates())
             if error == np.inf and errors:

@@ -16,7 +16,8 @@ from suffice.binning.space import make_space
 from suffice.core.arrays import read_only
 from suffice.core.blocks import Source
 from suffice.core.errors import InputError
-from suffice.core.inputs import Names, as_matrix, named_columns, require_finite, without_weights
+from suffice.core.inputs import Names, as_matrix, named_columns, require_finite
+from suffice.core.names import is_saved_index_name, is_weight_name
 from suffice.core.workers import Workers
 
 Validation = Any
@@ -36,15 +37,21 @@ def with_features(
     """Attach features to scores. An open source brings its own, which `data` then names."""
     if hasattr(scores, "add_up"):
         return scores, Features(tuple(data), len(data), what)
-    if what == "features" and (columns := named_columns(data, what)) is not None:
-        if (
-            isinstance(weights, str)
-            and weights in columns
-            and weights not in (named_columns(scores, "scores") or ())
-        ):
-            weights = columns[weights]
-        data = without_weights(columns, weights)
+    columns = named_columns(data, what) if what == "features" else None
+    named = weights if isinstance(weights, str) else None
+    if columns and named in columns and named not in (named_columns(scores, "scores") or ()):
+        weights = columns[named]
     source = in_memory(open_source(scores, weights, score_names), None, "A fit of edges or cuts")
+    if columns:
+        # Among features, "weight" may be in kilograms, so only the weights themselves are left out.
+        copies = [
+            name for name in columns if is_weight_name(name) and np.array_equal(columns[name], source.weights)
+        ]
+        data = {
+            name: own
+            for name, own in columns.items()
+            if name not in (named, *copies) and not is_saved_index_name(name)
+        }
     features, names = as_matrix(data, what, wanted)
     if len(features) != len(source.scores):
         raise InputError(f"{what} has {len(features):,} rows, but scores has {len(source.scores):,}.")

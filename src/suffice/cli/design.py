@@ -1,6 +1,7 @@
 """`suffice design`."""
 
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -95,7 +96,7 @@ def design(
         classifier=None if no_classifier else "auto",
         **search.keywords(),
     )
-    exports = {
+    exports: dict[str, tuple[Path | None, Callable[..., object]]] = {
         "Rule": (output, found.save),
         "pyhf workspace": (pyhf, found.templates.save_pyhf),
         "Combine datacard": (combine, found.templates.save_combine),

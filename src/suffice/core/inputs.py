@@ -163,7 +163,7 @@ def as_labels(data: Any, what: str, n_rows: int, n_bins: int | None, first_row: 
     return values.astype(np.int32)
 
 
-def without_weights(columns: Mapping[str, Any], weights: Any) -> dict[str, Any]:
+def _without_weights(columns: Mapping[str, Any], weights: Any) -> dict[str, Any]:
     """Leave out a saved index and, if there are weights, their column and any that is called "weight"."""
     used = weights if isinstance(weights, str) else None
     return {
@@ -183,7 +183,7 @@ def memory_source(
     if isinstance(scores, ScoreTable):
         weights, estimated_by = scores.weights if weights is None else weights, scores.estimated_by
     elif (columns := named_columns(scores, what)) is not None:
-        scores, weights = without_weights(columns, weights), _find_weights(columns, weights, what)
+        scores, weights = _without_weights(columns, weights), _find_weights(columns, weights, what)
     if isinstance(weights, str):
         raise InputError(f"weights is the name {weights!r}, but {what} has no such column. Pass the numbers.")
     matrix, names = as_matrix(scores, what, wanted)

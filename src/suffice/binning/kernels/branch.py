@@ -1,6 +1,8 @@
 """Depth-first branch and bound over labels, in stretches short enough to stop promptly."""
 
-from suffice.binning.kernels.compiler import kernel
+import math
+
+from suffice.binning.kernels.compiler import kernel, step
 from suffice.binning.kernels.signatures import BINS, FRAME, INT, LABELS, MATRIX, STACK, VECTOR
 from suffice.binning.kernels.totals import weigh
 from suffice.binning.layout import Bins, Frame
@@ -8,6 +10,21 @@ from suffice.core.arrays import Floats, Labels
 
 DEPTH, BEST, NODES = range(3)  # a search's marks
 TIE = 1e-12
+
+
+@step
+def least_stretch(root: Floats) -> float:
+    """Bound the least eigenvalue of J⁻¹ from below, by the mean and spread of them all. It is at least 1."""
+    rank, whole, squares = len(root), 0.0, 0.0
+    for a in range(rank):
+        for b in range(a + 1):
+            entry = 0.0
+            for j in range(a, rank):
+                entry += root[j, a] * root[j, b]
+            whole += entry * (a == b)
+            squares += entry * entry * (1 + (a != b))
+    spread = math.sqrt(max(squares / rank - (whole / rank) ** 2, 0.0) * (rank - 1))
+    return max(whole / rank - spread - 1e-7 * whole, 1.0)
 
 
 @kernel(FRAME, BINS, MATRIX, STACK, VECTOR, MATRIX, LABELS, LABELS, VECTOR, INT)
@@ -51,7 +68,8 @@ def branch(
         value = weigh(here, bins)
         n_nodes -= 1
         marks[NODES] += 1
-        if value + tails[depth] > marks[BEST] + TIE:
+        # The less J keeps, the more the same scatter costs. For the trace the stretch is 1.
+        if value + tails[depth] * least_stretch(bins.root) > marks[BEST] + TIE:
             if depth + 1 < len(points):
                 depth += 1
             else:

@@ -122,7 +122,7 @@ def efficiency_interval(space: Space, objective: float, error: float) -> tuple[f
     if reach < loss:
         ends = (loss * math.exp(reach / loss), loss * math.exp(-reach / loss))
     else:
-        ends = (loss + reach, min(loss, 0.0))
+        ends = (loss + reach, max(loss - 2 * math.log1p(reach / 2), min(loss, 0.0)))
     low, high = (max(space.efficiency(best - end), 0.0) for end in ends)
     return low, high
 

@@ -11,6 +11,7 @@ from suffice.binning.search.intervals import Intervals
 from suffice.binning.search.starting import TooFewRows
 from suffice.core.arrays import read_only
 from suffice.core.blocks import MemorySource
+from suffice.core.errors import InputError
 from suffice.core.inputs import Names
 
 MOST_GAPS = 1 << 14
@@ -22,6 +23,8 @@ def search_edges(
     """Missing values get one more bin, or join the best of the others if theirs would break a floor."""
     frame, floors, values = problem.space.frame, problem.floors, source.features[:, 0]
     axis = make_axis(values[source.weights != 0] if len(source.weights) else values, MOST_GAPS, round_to)
+    if np.isnan(values).all():
+        raise InputError("Every one of the values is missing, so there is nothing to cut.")
     if axis.n_cells < n_bins:
         raise TooFewRows(
             f"The values allow {axis.n_cells} bin{'s' * (axis.n_cells > 1)}, not {n_bins}: they have too few "

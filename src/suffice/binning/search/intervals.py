@@ -80,7 +80,7 @@ class Intervals:
         self.others = cells[:0] if others is None else others
 
     def best(self, n_bins: int, most_points: int = MOST_POINTS) -> Cutting:
-        frame, rank = self.frame, len(self.frame.base)
+        rank = len(self.frame.base)
         fine = self._programme(n_bins, most_points)
         coarse = self._programme(n_bins, COARSE_POINTS) if len(fine.points) > 2 * COARSE_POINTS else fine
         if (points := coarse.solve(np.eye(rank))) is None:

@@ -10,7 +10,7 @@ from suffice.binning.space import Space
 from suffice.core import progress
 
 # Past this many rows, a scan for each move would take quadratic time, so one scan orders many moves.
-MOST_BEST_FIRST = 4096
+MOST_BEST_FIRST = 2048
 
 
 def guarded_lloyd(state: Labelling, space: Space) -> None:

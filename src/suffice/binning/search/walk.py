@@ -1,0 +1,160 @@
+"""Steps of the search over rules.
+
+Each aims the planes at the bins' means, raises those of bins that break a floor, and is judged by its value.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from suffice.binning import rows as passes
+from suffice.binning.floors import Floors
+from suffice.binning.kernels import batch, totals
+from suffice.binning.layout import COUNT, SQUARES, TILE, WEIGHT, Frame, Rows, empty_bins
+from suffice.binning.space import Space
+from suffice.core import progress
+from suffice.core.arrays import Floats, Singles
+from suffice.core.workers import Workers
+
+MOST_STEPS, PATIENCE, LEAST_GAIN = 80, 4, 2e-6
+# Profiling begins from bins that serve all parameters, and gives the nuisances this much say, stage by stage.
+NUISANCE_SAY = (0.3, 0.1, 0.03, 0.01, 0.003, 0.0)
+STAGE_STEPS = 12
+LIFTS_PER_BIN = 8
+SLACK, LIFT_KEPT = 0.003, 0.8  # a bin this far above its floor keeps this share of its lift at each step
+POLISH_STEPS = 20
+
+
+class Candidate(NamedTuple):
+    """A place that a walk reached, with all that it takes to go on from there."""
+
+    value: float
+    planes: Singles  # over working coordinates
+    lifts: Floats  # the part of each offset that holds up a floor
+    slopes: Floats  # of the interest on the nuisances
+    say: float
+
+
+NOTHING = Candidate(-np.inf, np.empty((0, 0), np.float32), np.empty(0), np.empty((0, 0)), 0.0)
+
+
+def begin(planes: Singles | Floats, space: Space) -> Candidate:
+    slopes = np.zeros((space.n_interest, space.frame.n_nuisance))
+    return Candidate(-np.inf, planes.astype(np.float32), np.zeros(len(planes)), slopes, NUISANCE_SAY[0])
+
+
+class Walk:
+    """`noise` is twice the inverse of the effective rows, or 0 to judge by these rows alone."""
+
+    def __init__(
+        self, rows: Rows, frame: Frame, start: Candidate, floors: Floors, noise: float, workers: Workers
+    ) -> None:
+        self.rows, self.frame, self.floors, self.noise, self.workers = rows, frame, floors, noise, workers
+        self.planes, self.lifts, self.slopes = start.planes.copy(), start.lifts.copy(), start.slopes.copy()
+        self.labels, self.bins = passes.unassigned(rows), empty_bins(frame, len(start.planes))
+        self.say, self.best = start.say, NOTHING
+
+    def polish(self) -> Candidate:
+        self._judge()
+        self._stage(POLISH_STEPS)
+        return self.best
+
+    def run(self) -> Candidate:
+        self._judge()
+        if not self.frame.n_nuisance:
+            self._stage(MOST_STEPS)
+            return self.best
+        peak = -np.inf
+        for self.say in NUISANCE_SAY:
+            reached = self._stage(STAGE_STEPS)
+            if reached < peak:
+                break
+            peak = reached
+        return self.best
+
+    def _stage(self, n_steps: int) -> float:
+        top, stalls = -np.inf, 0
+        for _ in range(n_steps):
+            progress.report("fitting the rule, objective {:.8f}", self.best.value)
+            target = passes.nearest_planes(self.bins, self._metric())
+            self.lifts -= self.lifts.min()
+            if self.lifts.any():
+                self.lifts[self.floors.fullness(self.bins.totals) > 1 + SLACK] *= LIFT_KEPT
+            target[:, -1] += self.lifts
+            np.copyto(self.planes, target, where=self.bins.share[: len(target), None] > 0)
+            value = self._judge()
+            stalls = 0 if value > top + LEAST_GAIN * (10 if self.lifts.any() else 1) else stalls + 1
+            top = max(top, value)
+            if stalls >= (PATIENCE if top > -np.inf else 2 * PATIENCE):
+                break
+        return top
+
+    def _metric(self) -> Floats:
+        """The exact profiled metric swings wildly when a nuisance keeps little, so its slopes are damped.
+
+        The efficient score's slopes take one gradient step, sized for the nuisances' full information.
+        """
+        first = self.frame.n_nuisance
+        if not first:
+            return passes.gradient(self.frame, self.bins)
+        kept, nuisance = passes.binned(self.frame, self.bins), self.bins.root[:first]
+        self.slopes += kept[first:, :first] - self.slopes @ kept[:first, :first]
+        efficient = np.hstack([-self.slopes, np.eye(len(self.slopes))])
+        inner = efficient @ kept @ efficient.T + 1e-12 * np.eye(len(efficient))
+        return np.asarray(efficient.T @ np.linalg.solve(inner, efficient) + self.say * nuisance.T @ nuisance)
+
+    def _judge(self) -> float:
+        """Send the rows to the planes, mend broken floors, and return the value that new rows can expect."""
+        self._send()
+        allowed = self._mend()
+        value = totals.evaluate(self.frame, self.bins)
+        if not allowed:
+            return -np.inf
+        if first := self.frame.n_nuisance:
+            # Noise in the nuisances' bin means soaks up the signal, the more so the less they keep.
+            value -= self.noise * len(self.slopes) * float(np.square(self.bins.root[:first]).sum())
+        if value > self.best.value:
+            self.best = Candidate(value, self.planes.copy(), self.lifts.copy(), self.slopes.copy(), self.say)
+        return value
+
+    def _send(self) -> None:
+        change = passes.reassign(self.rows, self.planes, self.labels, self.frame, self.workers)
+        np.add(self.bins.totals, change, out=self.bins.totals)
+
+    def _mend(self) -> bool:
+        """Raise the neediest bin's plane, again and again, as in an auction. Say if all floors then hold."""
+        held, n_bins = self.bins.totals, len(self.planes)
+        for lift in range(LIFTS_PER_BIN * n_bins):
+            held[held[:, COUNT] == 0] = 0.0
+            if self.floors.hold(held).all():
+                return True
+            fullness = self.floors.fullness(held)
+            # Neighbours at their floor take rows from each other, so later lifts overshoot a little.
+            spare = min(float(np.minimum(fullness, 2.0).mean()) - 1, 0.1)
+            if not self._lift(
+                int(fullness.argmin()),
+                self.floors.times(1 + max(spare, 0.0) * lift / (LIFTS_PER_BIN * n_bins)),
+            ):
+                return False
+        return bool(self.floors.hold(held).all())
+
+    def _lift(self, which: int, floors: Floors) -> bool:
+        rows, own = self.rows, self.bins.totals[which]
+        gaps = np.empty(len(rows.tiles) * TILE, np.float32)
+        batch.measure_gaps(rows, self.planes, which, gaps)
+        gaps = gaps[: len(self.labels)]
+        gaps[self.labels == which] = np.inf
+        size = 64
+        while (size := 8 * size) < 8 * max(len(gaps), 512):
+            near = np.argpartition(gaps, size)[:size] if size < len(gaps) else np.arange(len(gaps))
+            near = near[gaps[near].argsort()]
+            near = near[np.isfinite(gaps[near])]
+            weights, steps = rows.weights[near] if len(rows.weights) else np.ones(len(near)), gaps[near]
+            met = floors.met(own[WEIGHT] + weights.cumsum(), own[SQUARES] + np.square(weights).cumsum())
+            if (ends := met[:-1] & (steps[1:] > steps[:-1])).any():
+                rise = steps[ends.argmax() :][:2].mean()
+                self.planes[which, -1] += rise
+                self.lifts[which] += rise
+                self._send()
+                return True
+        return False
