@@ -145,6 +145,10 @@ def run_starts(values: NDArray[Any]) -> Indices:
     return np.flatnonzero(starts)
 
 
+def run_lengths(starts: Indices, size: int) -> Indices:
+    return np.concatenate([starts[1:], [size]]) - starts
+
+
 def _scaled(column: Column, rows: Indices, name: str, log: bool) -> tuple[Floats, Axis]:
     values = column.numbers[rows]
     if log:

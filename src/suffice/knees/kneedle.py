@@ -18,7 +18,7 @@ from suffice.knees.config import (
     check_number,
     check_shape,
 )
-from suffice.knees.inputs import read_columns, run_starts, usable_rows
+from suffice.knees.inputs import read_columns, run_lengths, run_starts, usable_rows
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -118,11 +118,13 @@ class KneeLocator:
 
     def _confirmed(self) -> Indices:
         """Return the maxima after which the difference falls below the threshold, before the next extreme."""
-        extremes = np.union1d(self.maxima_indices, self.minima_indices)
-        following = np.append(extremes, self.N - 1)[extremes.searchsorted(self.maxima_indices, "right")]
+        maxima, is_minimum = self.maxima_indices, np.zeros(self.N, bool)
+        is_minimum[self.minima_indices] = True
+        is_extreme = is_minimum.copy()
+        is_extreme[maxima] = True
+        following = np.append(np.flatnonzero(is_extreme), self.N - 1)[is_extreme.cumsum()[maxima]]
         # Between two extremes the difference only falls, so its last value there is its lowest.
-        falls = (self.y_difference[following] < self.Tmx) & ~np.isin(self.maxima_indices, self.minima_indices)
-        return np.asarray(self.maxima_indices[falls])
+        return np.asarray(maxima[(self.y_difference[following] < self.Tmx) & ~is_minimum[maxima]])
 
     def find_knee(self) -> tuple[Any, Any]:
         """Return `knee` and `norm_knee`."""
@@ -161,7 +163,7 @@ def _points(x: Any, y: Any) -> tuple[Any, Floats, Floats]:
     starts = run_starts(x_column.numbers[rows])
     if starts.size < 2:
         raise InputError(f"KneeLocator needs 2 distinct x values with a y, and there are {starts.size}.")
-    means = np.add.reduceat(y_column.numbers[rows], starts) / np.diff(starts, append=rows.size)
+    means = np.add.reduceat(y_column.numbers[rows], starts) / run_lengths(starts, rows.size)
     return x_column.given[rows[starts]], x_column.numbers[rows[starts]], means
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from suffice.knees.config import Floats, Indices, Mask
-from suffice.knees.inputs import run_starts
+from suffice.knees.inputs import run_lengths, run_starts
 from suffice.knees.scatter import median, roughness, rounding_error
 
 FEWEST_POINTS = 8
@@ -31,9 +31,9 @@ class Screening:
 def screen(x: Floats, y: Floats) -> Screening:
     """Screen points that are sorted by x, and by y among repeats."""
     starts = run_starts(x)
-    counts = np.diff(starts, append=x.size)
+    counts = run_lengths(starts, x.size)
     wild, leap = np.zeros((2, starts.size), bool)
-    centres = (y[starts + counts // 2] + y[starts + (counts - 1) // 2]) / 2
+    centres = y if starts.size == x.size else (y[starts + counts // 2] + y[starts + (counts - 1) // 2]) / 2
     floor = rounding_error(y)
     if starts.size >= FEWEST_POINTS:
         places = x[starts]
@@ -79,14 +79,12 @@ def _spikes(x: Floats, y: Floats, rough: Floats, sd: float) -> Mask:
     far_out = max(WILD, math.sqrt(3 * math.log(20 * x.size)))
     for step in (1, 2):
         run, rise = x[step:] - x[:-step], y[step:] - y[:-step]
-        turns = np.flatnonzero(
-            (rise[step:] * rise[:-step] < 0) & (np.abs(rise[step:] - rise[:-step]) > WILD * sd)
-        )
+        across = (rise[:-step] * run[step:] - rise[step:] * run[:-step]) / (run[:-step] + run[step:])
+        turns = np.flatnonzero((rise[step:] * rise[:-step] < 0) & (np.abs(across) > far_out * sd))
         if not turns.size:
             continue
         before, after = turns, turns + step
-        across = (rise[before] * run[after] - rise[after] * run[before]) / (run[before] + run[after])
-        sign, excess = np.sign(across), np.abs(across)
+        sign, excess = np.sign(across[turns]), np.abs(across[turns])
         earlier, later = before - step, after + step
         for near, far, other, side in ((before, earlier, later, 1), (after, later, earlier, -1)):
             # Near an end, one line has no slope of its own, and takes the other's.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from suffice.knees.config import Floats, Indices
-from suffice.knees.inputs import run_starts
+from suffice.knees.inputs import run_lengths, run_starts
 from suffice.knees.scatter import roughness
 
 MOST_GROUPS = 160
@@ -36,7 +36,7 @@ def pool(x: Floats, y: Floats) -> Groups:
     starts = run_starts(x)
     distinct = starts.size
     if distinct < x.size:
-        count = np.diff(starts, append=x.size)
+        count = run_lengths(starts, x.size)
         means = np.add.reduceat(y, starts) / count
         squares = np.add.reduceat(np.square(y - means.repeat(count)), starts)
         rough = roughness(x[starts], means, count)
@@ -46,7 +46,7 @@ def pool(x: Floats, y: Floats) -> Groups:
     edges = np.arange(distinct + 1) if distinct <= MOST_GROUPS else _graded_edges(distinct)
     width = (edges[1:] - edges[:-1]).astype(float)
     starts = starts[edges[:-1]]
-    sizes = np.diff(starts, append=x.size).astype(float)
+    sizes = run_lengths(starts, x.size).astype(float)
     return Groups(
         x=np.add.reduceat(x, starts) / sizes,
         y=np.add.reduceat(y, starts) / sizes,

@@ -15,6 +15,7 @@ from suffice.knees.shapes import FLAT_TOP, Form, dictionary
 
 LINE_PRIOR = 0.15
 NEGLIGIBLE = 12.0  # candidates this far below the best, in log probability, are left out
+SLIGHT = 0.005  # and so are verdicts with less than this share of the weight
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,7 @@ def find_knee(x: Floats, y: Floats, config: RobustKneeConfig, cliff_is_knee: boo
         lead = np.flatnonzero(free)[scores[free].argmax()]
         trace, blur = fitted(regression, found, shape[lead], model[lead])
     accounts, doubted = [], None
-    if free_weight + weight[free].sum() > 1e-3 * weight.sum():
+    if free_weight + weight[free].sum() > SLIGHT * weight.sum():
         outline = freeform.read_outline(groups.x, trace, config, cliff_is_knee)
         if outline.reason in (None, Reason.WEAK_SLOPE_CHANGE):
             # A corner keeps its own place if the outline agrees that it stands out.
@@ -171,7 +172,7 @@ def _formula_accounts(
     verdict = np.where(gentle, 0, np.where(freeform.turns_back(place, height, rise), 1, 2))
     labels = 2 * verdict + (height > 0)
     accounts = []
-    for label in np.flatnonzero(np.bincount(labels, weight) > 1e-3 * weight.sum()).tolist():
+    for label in np.flatnonzero(np.bincount(labels, weight) > SLIGHT * weight.sum()).tolist():
         members = np.flatnonzero(labels == label)
         weights = weight[members]
         corner = bool(2 * weights @ is_corner[members] > weights.sum())

@@ -9,8 +9,9 @@ from suffice.knees.config import Floats, Indices
 
 def median(values: Floats) -> float:
     # np.median costs ten times as much on short arrays.
-    ordered = np.sort(values)
-    return float(ordered[values.size // 2] + ordered[(values.size - 1) // 2]) / 2
+    half = values.size // 2
+    parted = np.partition(values, half)
+    return float(parted[half] if values.size % 2 else (parted[half] + parted[:half].max()) / 2)
 
 
 def roughness(x: Floats, y: Floats, count: Indices | None = None) -> Floats:

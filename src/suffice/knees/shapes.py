@@ -77,15 +77,15 @@ def draw(strands: list[Strand], x: Floats, is_merged: bool) -> Drawing:
     after, shapes = 1 + x[1:-1].searchsorted(place), np.arange(place.size)
     numbers = np.arange(len(strands)).repeat([strand.grid.size for strand in strands])
     cell = np.concatenate([strand.stretch(own) for strand, own in zip(strands, places, strict=True)])
-    near_top = values > 1 - FLAT_TOP
-    flat_top = (near_top[:, 1:] & near_top[:, :-1]) @ (x[1:] - x[:-1])
-    flat_top *= np.array([strand.is_smooth for strand in strands])[numbers]
+    if (smooth := np.array([strand.is_smooth for strand in strands])[numbers]).any():
+        near_top = values > 1 - FLAT_TOP
+        cell = np.maximum(cell, smooth * ((near_top[:, 1:] & near_top[:, :-1]) @ (x[1:] - x[:-1])))
     return Drawing(
         strands,
         numbers,
         np.concatenate([strand.prior for strand in strands]),
         place,
-        np.maximum(cell, flat_top),
+        cell,
         place if is_merged else x[after - (values[shapes, after - 1] > values[shapes, after])],
         values,
     )
