@@ -88,7 +88,7 @@ def certify_partition(
     n_bins: int,
     weights: Any = None,
     criterion: Criterion | None = None,
-    max_nodes: int = 500_000_000,
+    max_nodes: int = 200_000_000,
     seed: int | None = None,
     n_threads: int | None = None,
 ) -> proofs.Certificate:

@@ -5,7 +5,7 @@ import math
 from suffice.binning.kernels.compiler import kernel, step
 from suffice.binning.kernels.signatures import BINS, FRAME, INT, LABELS, MATRIX, STACK, VECTOR
 from suffice.binning.kernels.totals import weigh
-from suffice.binning.layout import Bins, Frame
+from suffice.binning.layout import TRACE, Bins, Frame
 from suffice.core.arrays import Floats, Labels
 
 DEPTH, BEST, NODES = range(3)  # a search's marks
@@ -27,6 +27,21 @@ def least_stretch(root: Floats) -> float:
     return max(whole / rank - spread - 1e-7 * whole, 1.0)
 
 
+@step
+def foresee(frame: Frame, bins: Bins, point: Floats, limit: float, hopes: Floats) -> None:
+    """Bound what is left of `limit` when a row joins each bin, so that most children need no evaluation."""
+    rank = len(bins.root)
+    for which in range(len(bins.totals)):
+        distance = 0.0
+        for a in range(frame.n_nuisance, rank):
+            offset = -bins.images[a, which]
+            for j in range(a + 1):
+                offset += bins.root[a, j] * point[j]
+            distance += offset * offset
+        loss = distance * point[rank] * bins.share[which] / (point[rank] + bins.share[which])
+        hopes[which] = limit - loss - (0.0 if frame.code == TRACE else loss * loss / 2)
+
+
 @kernel(FRAME, BINS, MATRIX, STACK, VECTOR, MATRIX, LABELS, LABELS, VECTOR, INT)
 def branch(
     frame: Frame,
@@ -43,7 +58,8 @@ def branch(
     """Go on for `n_nodes` nodes, or until the depth falls below 0. `points` end with their share.
 
     `bases[t]` counts the rows after t as bins of their own, and `tails[t]` is the least that binning them
-    must lose. `path[t]` is row t's bin, or −1 before its first. `undo[t]` keeps what that bin held before.
+    must lose. `path[t]` is row t's bin, or −1 before its first. `undo[t]` keeps what that bin held before,
+    and then a bound on the value with row t in each bin.
     """
     rank, n_bins, depth = len(frame.base), len(bins.totals), int(marks[DEPTH])
     while depth >= 0 and n_nodes > 0:
@@ -58,9 +74,13 @@ def branch(
             depth -= 1
             continue
         path[depth], undo[depth, rank] = which, bins.share[which]
+        for a in range(rank):
+            undo[depth, a] = bins.means[a, which]
+        if undo[depth, rank + 1 + which] <= marks[BEST] + TIE:
+            continue
         bins.share[which] += points[depth, rank]
         for a in range(rank):
-            undo[depth, a] = mean = bins.means[a, which]
+            mean = undo[depth, a]
             bins.means[a, which] = mean + (points[depth, a] - mean) * points[depth, rank] / bins.share[which]
         here = Frame(
             frame.origin, frame.whitening, bases[depth], frame.per_weight, frame.n_nuisance, frame.code
@@ -69,9 +89,11 @@ def branch(
         n_nodes -= 1
         marks[NODES] += 1
         # The less J keeps, the more the same scatter costs. For the trace the stretch is 1.
-        if value + tails[depth] * least_stretch(bins.root) > marks[BEST] + TIE:
+        stretch = least_stretch(bins.root)
+        if value + tails[depth] * stretch > marks[BEST] + TIE:
             if depth + 1 < len(points):
                 depth += 1
+                foresee(frame, bins, points[depth], value + tails[depth] * stretch, undo[depth, rank + 1 :])
             else:
                 marks[BEST] = value
                 for row in range(len(path)):

@@ -22,6 +22,7 @@ from suffice.core.blocks import Block, MemorySource
 from suffice.display.summary import Result, Summary
 
 MOST_ROWS = 2000
+STRIDE = 6
 STRETCH_WORK = 1 << 25
 
 
@@ -68,13 +69,17 @@ def certify(
     perfect = 1.0 if space.goal.is_trace else 0.0
     tails, bound, nodes = np.zeros(len(points)), perfect, 0
     stretch = STRETCH_WORK // (space.rank**2 * (n_bins + space.rank) + 64) + 1
-    for first in range(max(len(points) - n_bins - 1, 0), -1, -1):
+    for first in _firsts(len(points) - n_bins - 1):
         own = frame._replace(base=frame.base + before[first])
         best = given[first:].copy()
         marks = np.array(
             [0.0, derive(own, cell_totals(block.part(slice(first, None)), best, n_bins, own))[1], nodes]
         )
-        bins, path, undo = empty_bins(frame, n_bins), np.full_like(best, -1), np.empty_like(points[first:])
+        bins, path, undo = (
+            empty_bins(frame, n_bins),
+            np.full_like(best, -1),
+            np.full((len(best), space.rank + 1 + n_bins), np.inf),
+        )
         bases = own.base + after[first:]
         while marks[DEPTH] >= 0 and nodes < max_nodes:
             progress.report("proving {} of {} rows, {:,} nodes", len(best), len(points), nodes)
@@ -95,7 +100,7 @@ def certify(
             break
         bound = marks[BEST]
         if not frame.n_nuisance:  # profiled losses need not add up
-            tails[first - 1] = bound - perfect
+            tails[:first] = bound - perfect
     if not first:
         labels = (
             np.where(owners >= 0, best[order.argsort()][owners], labels) if (best != given).any() else labels
@@ -104,6 +109,11 @@ def certify(
         return labels, float(marks[BEST]), nodes, True
     limit = ceiling(source, space, n_bins)
     return labels, float(min(bound, np.log(limit)) if limit else bound), nodes, False
+
+
+def _firsts(last: int) -> list[int]:
+    """Neighbouring problems cost alike and differ little, so only some are solved."""
+    return [first for first in range(max(last, 0), -1, -1) if first % STRIDE == 0]
 
 
 def _distinct_rows(block: Block, merge: bool) -> tuple[Floats, Floats, Labels]:

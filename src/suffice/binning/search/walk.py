@@ -73,19 +73,20 @@ class Walk:
         return self.best
 
     def _stage(self, n_steps: int) -> float:
-        top, stalls = -np.inf, 0
-        for _ in range(n_steps):
+        """Meeting all floors at once is dear, so only some steps insist on it."""
+        top, gained = -np.inf, 0
+        for step in range(1, n_steps + 1):
             progress.report("fitting the rule, objective {:.8f}", self.best.value)
             target = passes.nearest_planes(self.bins, self._metric())
             self.lifts -= self.lifts.min()
-            if self.lifts.any():
+            if is_lifted := self.lifts.any():
                 self.lifts[self.floors.fullness(self.bins.totals) > 1 + SLACK] *= LIFT_KEPT
             target[:, -1] += self.lifts
             np.copyto(self.planes, target, where=self.bins.share[: len(target), None] > 0)
-            value = self._judge()
-            stalls = 0 if value > top + LEAST_GAIN * (10 if self.lifts.any() else 1) else stalls + 1
+            value = self._judge(insist=step % PATIENCE == 0)
+            gained = step if value > top + LEAST_GAIN * (100 if is_lifted else 1) else gained
             top = max(top, value)
-            if stalls >= (PATIENCE if top > -np.inf else 2 * PATIENCE):
+            if step - gained >= PATIENCE * (2 if is_lifted else 1):
                 break
         return top
 
@@ -103,10 +104,10 @@ class Walk:
         inner = efficient @ kept @ efficient.T + 1e-12 * np.eye(len(efficient))
         return np.asarray(efficient.T @ np.linalg.solve(inner, efficient) + self.say * nuisance.T @ nuisance)
 
-    def _judge(self) -> float:
+    def _judge(self, insist: bool = True) -> float:
         """Send the rows to the planes, mend broken floors, and return the value that new rows can expect."""
         self._send()
-        allowed = self._mend()
+        allowed = self._mend(LIFTS_PER_BIN * len(self.planes) if insist else len(self.planes) // 2)
         value = totals.evaluate(self.frame, self.bins)
         if not allowed:
             return -np.inf
@@ -121,22 +122,20 @@ class Walk:
         change = passes.reassign(self.rows, self.planes, self.labels, self.frame, self.workers)
         np.add(self.bins.totals, change, out=self.bins.totals)
 
-    def _mend(self) -> bool:
+    def _mend(self, n_lifts: int) -> bool:
         """Raise the neediest bin's plane, again and again, as in an auction. Say if all floors then hold."""
-        held, n_bins = self.bins.totals, len(self.planes)
-        for lift in range(LIFTS_PER_BIN * n_bins):
+        held = self.bins.totals
+        for lift in range(n_lifts + 1):
             held[held[:, COUNT] == 0] = 0.0
             if self.floors.hold(held).all():
                 return True
             fullness = self.floors.fullness(held)
             # Neighbours at their floor take rows from each other, so later lifts overshoot a little.
-            spare = min(float(np.minimum(fullness, 2.0).mean()) - 1, 0.1)
-            if not self._lift(
-                int(fullness.argmin()),
-                self.floors.times(1 + max(spare, 0.0) * lift / (LIFTS_PER_BIN * n_bins)),
-            ):
-                return False
-        return bool(self.floors.hold(held).all())
+            spare = min(max(float(np.minimum(fullness, 2.0).mean()) - 1, 0.0), 0.1)
+            higher = self.floors.times(1 + spare * (lift / (LIFTS_PER_BIN * len(held))))
+            if lift == n_lifts or not self._lift(int(fullness.argmin()), higher):
+                break
+        return False
 
     def _lift(self, which: int, floors: Floors) -> bool:
         rows, own = self.rows, self.bins.totals[which]
