@@ -56,7 +56,8 @@ def peer():
             for seed in range(0, 5000, 1000)
         ]
         ours, theirs = np.median(rounds, axis=0)
-        print(f"{shape:12}{1e3 * ours:13.2f}{1e3 * theirs:18.0f}{theirs / ours:8.0f}", flush=True)
+        ratio = np.median([slow / quick for quick, slow in rounds])
+        print(f"{shape:12}{1e3 * ours:13.2f}{1e3 * theirs:18.0f}{ratio:8.0f}", flush=True)
 
 
 def length():

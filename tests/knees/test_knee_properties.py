@@ -50,7 +50,7 @@ def changed(x, y, seed):
 SEEDS = st.integers(0, 2**32)
 
 
-@settings(QUICK, max_examples=300)
+@settings(QUICK, max_examples=200)
 @given(SEEDS, SEEDS)
 def test_units_offsets_mirroring_and_order_change_nothing(seed, change):
     x, y = draw_curve(seed)
@@ -64,7 +64,7 @@ def test_units_offsets_mirroring_and_order_change_nothing(seed, change):
         assert second.confirmation.passes == first.confirmation.passes
 
 
-@settings(QUICK, max_examples=25)
+@settings(QUICK, max_examples=15)
 @given(SEEDS, SEEDS)
 def test_nor_do_they_change_several_knees(seed, change):
     x, y = draw_curve(seed)

@@ -146,7 +146,7 @@ def run_starts(values: NDArray[Any]) -> Indices:
 
 
 def run_lengths(starts: Indices, size: int) -> Indices:
-    return np.concatenate([starts[1:], [size]]) - starts
+    return np.asarray(np.concatenate([starts[1:], [size]]) - starts)
 
 
 def _scaled(column: Column, rows: Indices, name: str, log: bool) -> tuple[Floats, Axis]:
