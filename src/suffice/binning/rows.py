@@ -7,7 +7,6 @@ import numpy as np
 
 from suffice.binning.kernels import batch, exchange, tiles, totals
 from suffice.binning.layout import (
-    GROUP,
     TILE,
     Bins,
     Frame,
@@ -60,11 +59,13 @@ def take(
     rows: Rows, positions: Positions, frame: Frame, workers: Workers, weights: Floats | None = None
 ) -> Rows:
     """Copy some rows, with their own weights unless others are given."""
-    scores = np.empty((len(positions) + GROUP, rows.scores.shape[1]))
-    tiles.gather(rows.scores, positions, scores)
-    if weights is None:
-        weights = rows.weights.take(positions) if len(rows.weights) else rows.weights
-    return make_rows(scores[: len(positions)], weights, frame, workers)
+    scores = np.empty((len(positions), rows.scores.shape[1]))
+    own = np.empty(len(positions) if weights is None and len(rows.weights) else 0)
+    parts = [slice(start, start + SPAN_ROWS) for start in range(0, len(positions), SPAN_ROWS)]
+    workers.map(
+        lambda part: tiles.gather(rows, positions[part], scores[part], own[part]), parts, 200 * len(positions)
+    )
+    return make_rows(scores, own if weights is None else weights, frame, workers)
 
 
 def unassigned(rows: Rows) -> Labels:
@@ -175,6 +176,14 @@ def at_most(margins: Singles, limit: float, expected: int) -> Positions:
     positions = np.empty(expected, np.int64)
     count = exchange.collect(margins, limit, positions)
     return positions[:count] if count <= expected else at_most(margins, limit, count)
+
+
+def rough_quantile(margins: Singles, share: float) -> float:
+    if share >= 1:
+        return np.inf
+    some = margins[:: len(margins) // 512 | 1].copy()
+    some.partition(place := int(len(some) * share))
+    return float(some[place])
 
 
 def add_up(parts: list[Floats]) -> Floats:

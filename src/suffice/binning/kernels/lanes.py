@@ -136,7 +136,9 @@ def load_first(typing: Any, array: Any, index: Any, width: Any, count: Any) -> A
         address = builder.bitcast(_address(context, builder, signature, arguments), vector.as_pointer())
         limit = _as_lanes(context, builder, arguments[3], count, Lanes(types.int32, vector.count))
         wanted = builder.icmp_signed("<", limit.type([INDEX(i) for i in range(vector.count)]), limit)
-        return _call(builder, "llvm.masked.load.{}.p0", vector, vector, address, INDEX(1), wanted, vector(None))
+        return _call(
+            builder, "llvm.masked.load.{}.p0", vector, vector, address, INDEX(1), wanted, vector(None)
+        )
 
     return Lanes(array.dtype, width.literal_value)(array, index, width, count), emit
 
@@ -154,6 +156,24 @@ def load_every(typing: Any, array: Any, index: Any, width: Any, stride: Any) -> 
         return lanes
 
     return Lanes(array.dtype, width.literal_value)(array, index, width, types.intp), emit
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """Ask for an element that will be read soon. Scattered reads otherwise wait for memory one by one."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = builder.bitcast(_address(context, builder, signature, arguments), cgutils.voidptr_t)
+        builder.call(
+            cgutils.get_or_insert_function(
+                builder.module,
+                ir.FunctionType(ir.VoidType(), [address.type, *[INDEX] * 3]),
+                "llvm.prefetch.p0",
+            ),
+            [address, INDEX(0), INDEX(3), INDEX(1)],
+        )
+
+    return types.none(array, index), emit
 
 
 @intrinsic

@@ -10,6 +10,7 @@ from suffice.binning.kernels.lanes import (
     load,
     load_every,
     load_first,
+    prefetch,
     repeat,
     single,
     store,
@@ -28,6 +29,7 @@ from suffice.binning.kernels.signatures import (
 from suffice.binning.layout import GROUP, TILE, Frame, Rows
 from suffice.core.arrays import Floats, Positions, Singles
 
+AHEAD = 24  # rows
 LANE = np.arange(TILE, dtype=np.float64)
 
 
@@ -118,10 +120,16 @@ def concentration(rows: Rows, frame: Frame) -> float:
     return whole
 
 
-@kernel(READ_MATRIX, POSITIONS, MATRIX)
-def gather(scores: Floats, positions: Positions, copy: Floats) -> None:
-    """Copy the rows at `positions`. `copy` has GROUP spare rows, as each write runs over into the next."""
+@kernel(ROWS, POSITIONS, MATRIX, VECTOR)
+def gather(rows: Rows, positions: Positions, scores: Floats, weights: Floats) -> None:
+    """Copy the rows at `positions`, and their weights if there is room for any."""
     width = scores.shape[1]
     for i in range(len(positions)):
-        for j in range(0, width, GROUP):
-            store(copy, (i, j), load_first(scores, (positions[i], j), GROUP, width - j))
+        soon = positions[min(i + AHEAD, len(positions) - 1)]
+        prefetch(rows.scores, (soon, 0))
+        prefetch(rows.scores, (soon, width - 1))
+        if len(weights):
+            prefetch(rows.weights, (soon,))
+            weights[i] = rows.weights[positions[i]]
+        for j in range(width):
+            scores[i, j] = rows.scores[positions[i], j]

@@ -15,8 +15,12 @@ from suffice.core.workers import Workers
 
 CELLS_PER_BIN, LEAST_CELLS, ROWS_PER_CELL = 60, 2400, 16
 SURPLUS = (2.0, 1.2, 3.0, 1.5)  # a start merges down from this many cells a bin
+LEAST_DRAWN, DRAWN_PER_BIN = 400, 24  # cells that a start spreads its centres over
 WAVE, MOST_STARTS = 8, 24
+START_BINS = 288  # in all starts together
 MOST_FINALISTS, MOST_FINAL_ROWS = 4, 250_000
+HEAT_STEPS, HEAT_GAIN = 20, 2e-5
+FINAL_STEPS, FINAL_GAIN = 25, 5e-6
 SAME = 0.9  # starts that agree on this share of the cells have found one optimum
 RESOLUTION = 2e-4  # the final should tell efficiencies apart to this share
 START_WORK = 1 << 34  # multiply-adds in one start's climb, so that Ctrl-C never waits long
@@ -47,7 +51,7 @@ class Race:
 
     def heats(self, n_bins: int) -> list[Runner]:
         """Run fresh starts on the cells until half of them agree, and return them, best first."""
-        n_starts = min(MOST_STARTS, max(288 // n_bins // 4 * 4, 4))
+        n_starts = min(MOST_STARTS, max(START_BINS // n_bins // 4 * 4, 4))
         field: list[Runner] = []
         while len(field) < n_starts:
             progress.report("trying starts for {} bins", n_bins)
@@ -62,12 +66,12 @@ class Race:
         """Run a start for each entry: bins to begin around, how many to keep, cells a bin, and a number."""
         n_cells, width = len(self.cells.scores), len(self.frame.base) + 1
         work = n_cells * n_bins * width
-        pace = Pace(min(20, START_WORK // work + 3), 1.6, 0.7, 2e-5 * self.scale, 0.0)
+        pace = Pace(min(HEAT_STEPS, START_WORK // work + 3), 1.6, 0.7, HEAT_GAIN * self.scale, 0.0)
 
         def one(entry: tuple[Bins, int, float, int]) -> Runner:
             around, n_kept, surplus, number = entry
             planes, labels = np.empty((n_bins, width), np.float32), np.empty(n_cells, np.int32)
-            many, size = int(n_bins * surplus) + 1, max(400, 24 * n_bins)
+            many, size = int(n_bins * surplus) + 1, max(LEAST_DRAWN, DRAWN_PER_BIN * n_bins)
             seed = self.seed + 8 + 2 * number
             value = starts.start(
                 self.cells, self.frame, around, n_kept, many, size, seed, pace, planes, labels
@@ -95,7 +99,7 @@ class Race:
         if self.cells is self.rows or (len(kept) == 1 and len(self.rows.scores) < 4 * size):
             return kept[0].planes
         rows = sample(self.rows, size, self.frame, self.seed + 2, self.workers)
-        pace = Pace(25, 1.6, 0.7, 5e-6 * self.scale, 0.0)
+        pace = Pace(FINAL_STEPS, 1.6, 0.7, FINAL_GAIN * self.scale, 0.0)
 
         def one(runner: Runner) -> float:
             bins = empty_bins(self.frame, len(runner.planes))

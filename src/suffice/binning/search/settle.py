@@ -9,10 +9,12 @@ from suffice.core import progress
 from suffice.core.arrays import Floats, Labels, Positions, Singles
 from suffice.core.workers import Workers
 
-PACE = Pace(50, 1.6, 0.8, 0.0, 0.01)
+PACE = Pace(50, 1.6, 0.8, 0.0, 0.03)
 DRIFT = 30  # with more rows than this on the move, batch steps beat single moves
 CROWD = 0.03  # with more than this share flagged, the borders are far from where they will end
 LEAST_BORDER, MOST_BORDER, MOST_BORDER_ROWS = 0.03, 0.15, 1 << 19
+MANY = 500
+STRIP_PER_MOVE, CROSSED = 400, 0.05
 FEW_ROWS = 1000  # too few to be worth picking a border from
 INNER_ROUNDS = 4
 # Only the sweep over all rows vouches for stability, so a border's screen may ignore most rounding.
@@ -97,30 +99,43 @@ class Labelling:
 
     def _round(self, rows: Rows, labels: Labels, margins: Singles) -> int:
         """Act on one screen of some rows, and return how many moved."""
-        n_rows = len(labels)
         flagged = passes.at_most(margins, 0.0, 1024)
-        if len(flagged) > max(CROWD * n_rows, DRIFT) and (moved := self._climb(rows, labels)):
+        if len(flagged) > max(CROWD * len(labels), DRIFT) and (moved := self._climb(rows, labels)):
             return moved
+        if len(flagged) > MANY:
+            # Single moves are dear, so if most would gain, batch steps near the borders go first.
+            some = flagged[:: len(flagged) // 64].copy()
+            gaining = np.count_nonzero(passes.appraise(rows, labels, self.bins, self.frame, some)[0]) / len(
+                some
+            )
+            if gaining > 0.5 and (moved := self._settle_border(rows, labels, margins, len(flagged))):
+                return moved
         moved = self.confirm(rows, labels, flagged)
-        if moved and n_rows > FEW_ROWS:
-            share = min(max(LEAST_BORDER, 150 * moved / n_rows), MOST_BORDER, MOST_BORDER_ROWS / n_rows)
-            some = margins[:: n_rows // 256 | 1].copy()
-            some.partition(place := int(len(some) * share))
-            near = passes.at_most(margins, max(float(some[place]), 0.0), int(1.5 * share * n_rows))
-            if len(near) < 4 * share * n_rows:
-                border, border_labels = passes.take(rows, near, self.frame, self.workers), labels.take(near)
-                self._settle_border(border, border_labels, moved > DRIFT)
-                labels[near] = border_labels
-        return moved
+        return moved and moved + self._settle_border(rows, labels, margins, moved)
 
-    def _settle_border(self, rows: Rows, labels: Labels, drifting: bool) -> None:
+    def _settle_border(self, rows: Rows, labels: Labels, margins: Singles, n_moving: int) -> int:
+        """Settle the rows with the least margins by themselves, and return how many moved."""
+        n_rows = len(labels)
+        share = min(
+            max(LEAST_BORDER, STRIP_PER_MOVE * n_moving / n_rows), MOST_BORDER, MOST_BORDER_ROWS / n_rows
+        )
+        if n_rows <= FEW_ROWS:
+            return 0
+        near = passes.at_most(
+            margins, max(passes.rough_quantile(margins, share), 0.0), int(1.5 * share * n_rows)
+        )
+        if len(near) > 4 * share * n_rows:
+            return 0
+        border, own = passes.take(rows, near, self.frame, self.workers), labels.take(near)
+        moved = self._climb(border, own) if n_moving > DRIFT else 0
         # Borders that have crossed much of this strip will soon leave it, so polishing it would be wasted.
-        if drifting and self._climb(rows, labels) > 0.05 * len(labels):
-            return
-        for _ in range(INNER_ROUNDS):
-            margins = passes.screen(rows, labels, self.bins, self.frame, self.workers, INNER_CAUTION)
-            if not self._round(rows, labels, margins):
-                return
+        for _ in range(INNER_ROUNDS if moved <= CROSSED * len(own) else 0):
+            margins = passes.screen(border, own, self.bins, self.frame, self.workers, INNER_CAUTION)
+            if not (more := self._round(border, own, margins)):
+                break
+            moved += more
+        labels[near] = own
+        return moved
 
     def _climb(self, rows: Rows, labels: Labels) -> int:
         """Propose the end of a climb, keep it only if it gains and empties no bin, and count the moves."""

@@ -73,7 +73,6 @@ class Walk:
         return self.best
 
     def _stage(self, n_steps: int) -> float:
-        """Meeting all floors at once is dear, so only some steps insist on it."""
         top, gained = -np.inf, 0
         for step in range(1, n_steps + 1):
             progress.report("fitting the rule, objective {:.8f}", self.best.value)
@@ -83,10 +82,10 @@ class Walk:
                 self.lifts[self.floors.fullness(self.bins.totals) > 1 + SLACK] *= LIFT_KEPT
             target[:, -1] += self.lifts
             np.copyto(self.planes, target, where=self.bins.share[: len(target), None] > 0)
-            value = self._judge(insist=step % PATIENCE == 0)
-            gained = step if value > top + LEAST_GAIN * (100 if is_lifted else 1) else gained
+            value = self._judge()
+            gained = step if value > top + LEAST_GAIN * (50 if is_lifted else 1) else gained
             top = max(top, value)
-            if step - gained >= PATIENCE * (2 if is_lifted else 1):
+            if step - gained >= (PATIENCE if top > -np.inf else 4 * PATIENCE):
                 break
         return top
 
@@ -104,10 +103,10 @@ class Walk:
         inner = efficient @ kept @ efficient.T + 1e-12 * np.eye(len(efficient))
         return np.asarray(efficient.T @ np.linalg.solve(inner, efficient) + self.say * nuisance.T @ nuisance)
 
-    def _judge(self, insist: bool = True) -> float:
+    def _judge(self) -> float:
         """Send the rows to the planes, mend broken floors, and return the value that new rows can expect."""
         self._send()
-        allowed = self._mend(LIFTS_PER_BIN * len(self.planes) if insist else len(self.planes) // 2)
+        allowed = self._mend()
         value = totals.evaluate(self.frame, self.bins)
         if not allowed:
             return -np.inf
@@ -122,9 +121,9 @@ class Walk:
         change = passes.reassign(self.rows, self.planes, self.labels, self.frame, self.workers)
         np.add(self.bins.totals, change, out=self.bins.totals)
 
-    def _mend(self, n_lifts: int) -> bool:
+    def _mend(self) -> bool:
         """Raise the neediest bin's plane, again and again, as in an auction. Say if all floors then hold."""
-        held = self.bins.totals
+        held, n_lifts = self.bins.totals, LIFTS_PER_BIN * len(self.planes)
         for lift in range(n_lifts + 1):
             held[held[:, COUNT] == 0] = 0.0
             if self.floors.hold(held).all():
@@ -132,7 +131,7 @@ class Walk:
             fullness = self.floors.fullness(held)
             # Neighbours at their floor take rows from each other, so later lifts overshoot a little.
             spare = min(max(float(np.minimum(fullness, 2.0).mean()) - 1, 0.0), 0.1)
-            higher = self.floors.times(1 + spare * (lift / (LIFTS_PER_BIN * len(held))))
+            higher = self.floors.times(1 + spare * lift / n_lifts)
             if lift == n_lifts or not self._lift(int(fullness.argmin()), higher):
                 break
         return False
@@ -143,15 +142,14 @@ class Walk:
         batch.measure_gaps(rows, self.planes, which, gaps)
         gaps = gaps[: len(self.labels)]
         gaps[self.labels == which] = np.inf
-        size = 64
-        while (size := 8 * size) < 8 * max(len(gaps), 512):
-            near = np.argpartition(gaps, size)[:size] if size < len(gaps) else np.arange(len(gaps))
+        for share in (0.004, 0.04, 0.3, 1.0):
+            near = passes.at_most(gaps, passes.rough_quantile(gaps, share), int(2 * share * len(gaps)))
             near = near[gaps[near].argsort()]
             near = near[np.isfinite(gaps[near])]
             weights, steps = rows.weights[near] if len(rows.weights) else np.ones(len(near)), gaps[near]
             met = floors.met(own[WEIGHT] + weights.cumsum(), own[SQUARES] + np.square(weights).cumsum())
             if (ends := met[:-1] & (steps[1:] > steps[:-1])).any():
-                rise = steps[ends.argmax() :][:2].mean()
+                rise = (steps[last := ends.argmax()] + steps[last + 1]) / 2
                 self.planes[which, -1] += rise
                 self.lifts[which] += rise
                 self._send()
