@@ -145,7 +145,8 @@ def promises():
         for seed in range(5)
     ]
     show(
-        f"slowest of five certificates for 60 rows into 3 ({', '.join({proof.status for _, proof in proofs})}), s",
+        "slowest of five certificates for 60 rows into 3 "
+        f"({', '.join({proof.status for _, proof in proofs})}), s",
         max(taken for taken, _ in proofs),
     )
 

@@ -1,4 +1,7 @@
-"""Side by side with scorequant, scikit-learn's KMeans and ckmeans-1d-dp. A peer that is missing is skipped."""
+"""Side by side with scorequant, scikit-learn's KMeans and ckmeans-1d-dp.
+
+A peer that is missing is skipped.
+"""
 
 import os
 from functools import partial

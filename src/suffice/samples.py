@@ -1,4 +1,7 @@
-"""Made-up but physical problems, for trying things out. Each is a mapping of columns, ready for a data frame."""
+"""Made-up but physical problems, for trying things out.
+
+Each is a mapping of columns, ready for a data frame.
+"""
 
 import math
 from typing import Any
@@ -34,9 +37,10 @@ def resonance(n_rows: int = 20_000, seed: int = 0) -> dict[str, Floats]:
 
 
 def collisions(n_rows: int = 20_000, seed: int = 0) -> dict[str, Any]:
-    """Simulate labelled events of a `signal`, a `continuum` and `top` pairs, a tenth of them with negative weight.
+    """Simulate labelled events of a `signal`, a `continuum` and `top` pairs.
 
-    The features are `mass`, `momentum` and `jets`. `weight_up` and `weight_down` harden and soften the momenta.
+    The features are `mass`, `momentum` and `jets`. A tenth of the weights are negative, and `weight_up`
+    and `weight_down` harden and soften the momenta.
     """
     generator = np.random.default_rng(seed)
     kind = generator.choice(3, n_rows, p=[0.2, 0.5, 0.3])

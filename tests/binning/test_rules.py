@@ -105,7 +105,7 @@ def test_floors_cost_little_until_they_are_tight():
 def test_impossible_floors_say_how_many_bins_fit(verb):
     scores = reference.table("normal", 1000, 2)[0]
     lead = {"quantizer": [], "edges": [scores[:, 0]], "cuts": [scores]}[verb]
-    with pytest.raises(ValueError, match="min_weight=220. At most 4 would fit"):
+    with pytest.raises(ValueError, match=r"min_weight=220\. At most 4 would fit"):
         getattr(sf, f"fit_{verb}")(*lead, scores, n_bins=6, min_weight=220)
     assert getattr(sf, f"fit_{verb}")(*lead, scores, n_bins=4, min_weight=220).n_bins == 4
 

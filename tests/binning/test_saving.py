@@ -92,7 +92,7 @@ def test_repacked_content_is_refused_or_works(rule, tmp_path):
 def test_other_files_are_named_for_what_they_are(tmp_path):
     path = tmp_path / "rule.json"
     sf.fit_edges(FEATURES["mass"], SCORES["mass"], n_bins=3).save(path)
-    with pytest.raises(ValueError, match="kind 'edges'.*load_rule"):
+    with pytest.raises(ValueError, match=r"kind 'edges'.*load_rule"):
         sf.Quantizer.load(path)
     document = json.loads(path.read_text())
     for change, message in [

@@ -145,7 +145,8 @@ def test_budget_saves_the_rule_that_it_recommends(answer):
 def test_design_gives_a_workspace_whose_fit_agrees(answer):
     pd.DataFrame(collisions(10_000)).to_csv("simulation.csv", sep=";", decimal=",")
     found = answer(
-        "design simulation.csv --process PROCESS --signal signal --bins 5 --prior top=0.2 --variation scale=weight_up,weight_down "
+        "design simulation.csv --process PROCESS --signal signal --bins 5 --prior top=0.2 "
+        "--variation scale=weight_up,weight_down "
         "--output design.json --pyhf workspace.json --combine card.txt"
     )
     assert found["features"] == ["mass", "momentum", "jets"]
@@ -193,7 +194,10 @@ def test_bad_input_exits_2_with_one_message(line, message, capsys, tmp_path):
 
 
 def test_help_loads_nothing_heavy():
-    code = "import sys; from suffice.cli import run; run(['--help']); print({'numpy', 'numba', 'polars'} & set(sys.modules))"
+    code = (
+        "import sys; from suffice.cli import run; run(['--help']); print({'numpy', 'numba', 'polars'} "
+        "& set(sys.modules))"
+    )
     assert subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     ).stdout.endswith("set()\n")

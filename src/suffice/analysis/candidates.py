@@ -100,7 +100,10 @@ class Part:
         return self._along(np.array([axis.edge(first - 1) for first in firsts]))
 
     def planes(self, n_bins: int) -> Sorter:
-        """Fit the profiled rule on the shares s. Finite simulation turns a row's weight w into w (1 + v·s)."""
+        """Fit the profiled rule on the shares s.
+
+        Finite simulation turns a row's weight w into w (1 + v·s).
+        """
         model, workers = self.model, self.workers
         inflation = 1 + model.mc_error * self._variance_per_yield
         spread, count = self._shares @ inflation, len(model.scaled_processes)

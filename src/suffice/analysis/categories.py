@@ -22,7 +22,7 @@ from suffice.display.summary import Summary, plain
 
 @dataclass(frozen=True, eq=False)
 class Sorter:
-    """Categories on outputs: `cells` cuts the signal's output or the shares, and `groups` numbers its bins."""
+    """`cells` cuts the signal's output or the shares, and `groups` numbers its bins."""
 
     calibration: Floats | None  # turns outputs into shares, for cells that cut those
     signal: Floats  # 1 for each output that is a signal's, else 0

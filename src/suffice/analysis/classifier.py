@@ -56,7 +56,10 @@ def fingerprints(values: Floats) -> Any:
 
 
 def cross_fit(events: Events, classifier: Any, seed: int, workers: Workers) -> tuple[Committee, Floats]:
-    """Train on each fold's complement, with the processes equally weighted. Return the out-of-fold outputs too."""
+    """Train on each fold's complement, with the processes equally weighted.
+
+    Return the out-of-fold outputs too.
+    """
     purpose = "Training a classifier"
     clone, tags = (
         require("sklearn.base", "sklearn", purpose).clone,
@@ -100,7 +103,7 @@ def cross_fit(events: Events, classifier: Any, seed: int, workers: Workers) -> t
             raise InputError(
                 f"The process {name!r} has too few distinct events to train on. Merge it with another."
             )
-        # OpenMP's threads wait by spinning, which is ruinous on a shared machine, so the folds run side by side.
+        # OpenMP's threads spin while they wait, which is ruinous on a shared machine.
         with limits(1, "openmp"):
             trained = _train(clone(classifier, safe=False), values[rows], codes[rows], balanced[rows], seed)
             return Forest.copy_of(trained, values) or trained

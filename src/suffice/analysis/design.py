@@ -74,7 +74,10 @@ class Categories(Result):
             f"σ(μ) = {error:.3g}" + f" for {name}" * (len(self.sigmas) > 1)
             for name, error in self.sigmas.items()
         )
-        verdict = f"{self.n_bins} categories give {errors}, and an expected significance of {self.significance:.3g}, {where}."
+        verdict = (
+            f"{self.n_bins} categories give {errors}, "
+            f"and an expected significance of {self.significance:.3g}, {where}."
+        )
         facts = [
             *facts,
             ("Limited by", self.limited_by),
@@ -205,13 +208,15 @@ def make_design(
     method, sorter, trials, _ = selector.select(n_bins)
     if not trials[method]:
         raise InputError(
-            f"Half of the events cannot fill {n_bins} bins with {floors}, so none can be held out. Ask for fewer bins."
+            f"Half of the events cannot fill {n_bins} bins with {floors}, so none can be held out. "
+            "Ask for fewer bins."
         )
     found, cautions = figures(model, trials[method]), []
     fitted = math.sqrt(model.covariance(selector.whole.measure(sorter))[0, 0])
     if not abs(fitted - found["sigma"]) <= OPTIMISM * found["sigma"]:
         cautions.append(
-            f"A fit to the exported templates will give σ(μ) = {fitted:.3g}, on the events that chose the bins. "
+            f"A fit to the exported templates will give σ(μ) = {fitted:.3g}, "
+            "on the events that chose the bins. "
             "The simulation is too small to pin the error down: quote the larger figure, or simulate more."
         )
     if committee and not committee.can_be_saved:

@@ -163,7 +163,8 @@ def _check_processes(model: FitModel, codes: Labels, weights: Floats) -> None:
     ):
         if count < LEAST_EVENTS:
             raise InputError(
-                f"The process {name!r} has {count:.0f} events with weight, and needs at least {LEAST_EVENTS}. "
+                f"The process {name!r} has {count:.0f} events with weight, "
+                f"and needs at least {LEAST_EVENTS}. "
                 "Merge it with a similar process, or simulate more."
             )
         if total <= 0:

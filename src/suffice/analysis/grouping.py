@@ -37,7 +37,10 @@ def background_floors(min_weight: float | None, min_effective_rows: float | None
 
 
 def best_edges(model: FitModel, aim: Ledger, counted: Ledger, n_bins: int, floors: Floors) -> Positions:
-    """Return the first cell of each bin but the first. The error is that of `aim`, and floors hold for `counted`."""
+    """Return the first cell of each bin but the first.
+
+    The error is that of `aim`, and floors hold for `counted`.
+    """
     frame = _frame(model, aim)
     totals = blank_totals(aim.yields.shape[1], len(frame.origin))
     totals[:, WEIGHT], totals[:, COUNT] = model.spreads(aim), 1.0
@@ -62,7 +65,10 @@ def best_groups(model: FitModel, aim: Ledger, n_bins: int, seed: int, workers: W
 
 
 def merge_to_floors(model: FitModel, counted: Ledger, places: Floats, floors: Floors) -> Labels:
-    """Join each cell that breaks a floor to its nearest. Any union of the groups then meets the floors too."""
+    """Join each cell that breaks a floor to its nearest.
+
+    Any union of the groups then meets the floors too.
+    """
     groups, places = np.arange(len(places), dtype=np.int32), places.copy()
     (weights, squares), spreads = model.background(counted), model.spreads(counted)
     alive = np.ones(len(places), bool)

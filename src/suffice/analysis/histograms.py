@@ -112,7 +112,10 @@ def merge(
         n_bins = next(
             count for count, error in errors.items() if error <= min(errors.values()) * (1 + AUTO_SLACK)
         )
-        reason = f"{n_bins} is the fewest whose error is within {AUTO_SLACK:.0%} of the least, up to {max(errors)} bins."
+        reason = (
+            f"{n_bins} is the fewest whose error is within {AUTO_SLACK:.0%} of the least, "
+            f"up to {max(errors)} bins."
+        )
     check_count(model, n_bins)
     groups = groups_for(n_bins)
     merged, all_edges = (

@@ -100,7 +100,10 @@ class FitModel:
         return ledger.yields[~self.is_signal].sum(axis=0), ledger.variances[~self.is_signal].sum(axis=0)
 
     def covariance(self, ledger: Ledger) -> Floats:
-        """Return the signal strengths' covariance. A bin without background proves nothing, so it is left out."""
+        """Return the signal strengths' covariance.
+
+        A bin without background proves nothing, so it is left out.
+        """
         usable = (self.background(ledger)[0] > 0) & (self.spreads(ledger) > 0)
         slopes = self.derivatives(ledger)[:, usable]
         information = slopes / self.spreads(ledger)[usable] @ slopes.T + self.prior

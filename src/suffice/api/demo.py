@@ -33,8 +33,10 @@ class Story(NamedTuple):
         ]
         rows.insert(0, ["unbinned", "100%", *best.errors_before.tolist()])
         return Summary(
-            f"A mass peak on a falling background: {count} well-placed bins keep {best.efficiency:.1%} of the "
-            f"information about its size, its position and the background. {count} equal ones keep {worst.efficiency:.1%}.",
+            "A mass peak on a falling background: "
+            f"{count} well-placed bins keep {best.efficiency:.1%} of the "
+            "information about its size, its position and the background. "
+            f"{count} equal ones keep {worst.efficiency:.1%}.",
             [
                 ("How many bins?", self.budget.reason),
                 ("Best edges, in GeV", ", ".join(f"{edge:g}" for edge in self.edges.edges)),

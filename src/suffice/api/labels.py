@@ -131,7 +131,8 @@ def _unsigned_space(source: MemorySource, criterion: Criterion | None, workers: 
     if len(source.weights) and source.weights.min() < 0:
         row = int((source.weights < 0).argmax())
         raise InputError(
-            f"The weight at {source.locate(row)} is negative ({source.weights[row]:g}), and free labels would "
+            f"The weight at {source.locate(row)} is negative ({source.weights[row]:g}), "
+            "and free labels would "
             "exploit cancellations. Use fit_quantizer, which takes signed weights."
         )
     return make_space(source, criterion, workers)

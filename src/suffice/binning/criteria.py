@@ -98,7 +98,11 @@ def resolve(criterion: Criterion | None, names: Sequence[str]) -> Goal:
 def find_parameter(parameter: object, names: Sequence[str]) -> int:
     if isinstance(parameter, str) and parameter in names:
         return names.index(parameter)
-    if isinstance(parameter, Integral) and not isinstance(parameter, bool) and 0 <= int(parameter) < len(names):
+    if (
+        isinstance(parameter, Integral)
+        and not isinstance(parameter, bool)
+        and 0 <= int(parameter) < len(names)
+    ):
         return int(parameter)
     raise InputError(
         f"There is no parameter {parameter!r}. The parameters are {listing(names)}, "

@@ -42,7 +42,10 @@ class Floors:
 
     def __str__(self) -> str:
         floors = {"min_weight": self.weight, "min_effective_rows": self.effective_rows}
-        return " and ".join(f"{name}={value:g}" for name, value in floors.items() if value) or "a positive weight"
+        return (
+            " and ".join(f"{name}={value:g}" for name, value in floors.items() if value)
+            or "a positive weight"
+        )
 
     def met(self, weight: Floats, squares: Floats) -> NDArray[np.bool_]:
         enough: NDArray[np.bool_] = weight > self.weight * ROUNDING
@@ -65,7 +68,11 @@ class Floors:
         return full
 
     def refuse(self, n_bins: int, most_bins: int) -> FloorError:
-        cure = f"At most {most_bins} would fit: ask for fewer bins, or" if most_bins else "Not even one would fit:"
+        cure = (
+            f"At most {most_bins} would fit: ask for fewer bins, or"
+            if most_bins
+            else "Not even one would fit:"
+        )
         error = FloorError(f"Found no {n_bins} bins that each have {self}. {cure} lower the floor.")
         error.most_bins = most_bins
         return error

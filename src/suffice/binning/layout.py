@@ -59,7 +59,10 @@ class Bins(NamedTuple):
 
 
 class Climb(NamedTuple):
-    """Batch steps under way. `planes` is [K, r + 1], the offsets last; the nearest mean is the highest plane."""
+    """Batch steps under way.
+
+    `planes` is [K, r + 1], the offsets last; the nearest mean is the highest plane.
+    """
 
     planes: Singles
     memory: Singles  # [3, K, r + 1] the best planes so far, the velocity, and room for the next target

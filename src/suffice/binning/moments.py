@@ -78,7 +78,8 @@ def _explain(source: Source, moments: Moments, workers: Workers) -> None:
         if fault:
             row, column, value = fault
             raise InputError(
-                f"There is {value} in {names[column]}, at {source.locate(row)}. Remove that row or fill it in."
+                f"There is {value} in {names[column]}, at {source.locate(row)}. "
+                "Remove that row or fill it in."
             )
         largest = np.maximum(largest, sizes)
     if largest[-1] == 0:
@@ -86,7 +87,9 @@ def _explain(source: Source, moments: Moments, workers: Workers) -> None:
     sums = [*moments.information.diagonal(), moments.squares]
     for name, size, square in reversed(list(zip(names, largest, sums, strict=True))):
         if size > 0 and not SMALLEST < abs(square) < LARGEST and (square != 0 or not moments.signed):
-            raise InputError(f"The values in {name} reach {size:g}, which cannot be squared. Change their unit.")
+            raise InputError(
+                f"The values in {name} reach {size:g}, which cannot be squared. Change their unit."
+            )
 
 
 def _inspect(block: Block) -> tuple[tuple[int, int, float] | None, Floats]:

@@ -108,7 +108,7 @@ def make_space(
 
 
 def _whiten(full: Floats, goal: Goal, names: tuple[str, ...]) -> tuple[Floats, int, float]:
-    """Return rows that whiten `full`, how many of them are nuisances, and the weakest direction's strength."""
+    """Return rows that whiten `full`, how many are nuisances, and the weakest direction's strength."""
     scale = np.array([abs(entry) ** -0.5 if entry else 0.0 for entry in full.diagonal().tolist()])
     scaled = full * scale * scale[:, None]
     rows, weakest = _informative(scaled)

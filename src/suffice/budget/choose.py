@@ -89,7 +89,8 @@ def choose(problem: Problem, max_bins: int | None = None, target: float | None =
     least = problem.space.least_bins()
     if max_bins is not None and max_bins < least:
         raise InputError(
-            f"max_bins is {max_bins}, but these parameters need at least {least} bins. Raise it, or add a prior."
+            f"max_bins is {max_bins}, but these parameters need at least {least} bins. Raise it, "
+            "or add a prior."
         )
     curve, found, rows = trace_curve(problem, max_bins or max(DEFAULT_MAX_BINS, 2 * least))
     by_count = {fitted.rule.n_bins: fitted for fitted in found}

@@ -1,4 +1,4 @@
-"""Held-out figures for a curve: each half of the rows fits its own rules, and the other half measures them."""
+"""Held-out figures for a curve: each half of the rows fits its own rules, and the other measures them."""
 
 from collections.abc import Callable
 from dataclasses import replace

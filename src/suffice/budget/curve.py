@@ -102,7 +102,10 @@ def _next_rung(
 def _on_all_rows(
     problem: Problem, found: list[Fitted[Quantizer]], is_whole: bool
 ) -> tuple[list[Fitted[Quantizer]], bool]:
-    """Measure every rule in one pass. One that breaks a floor on all rows is fitted again, or ends the curve."""
+    """Measure every rule in one pass.
+
+    One that breaks a floor on all rows is fitted again, or ends the curve.
+    """
     rules = [fitted.rule for fitted in found]
     stacked = problem.source.add_up(
         partial(_tally_all, problem.space.frame, rules[:1] if is_whole else rules), problem.workers

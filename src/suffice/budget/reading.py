@@ -55,10 +55,16 @@ def read(curve: Curve, target: float | None, lie_apart: Callable[[int], bool]) -
                 n_bins, "target", f"{keeps(n_bins)}, and no fewer reach the target of {100 * target:g}%."
             )
         best = int(curve.counts[np.nanargmax(kept)])
-        reason = f"No count up to {last} reaches the target of {100 * target:g}%: {keeps(best)}. {_outlook(curve, target, flat)}"
+        reason = (
+            f"No count up to {last} reaches the target of {100 * target:g}%: {keeps(best)}. "
+            f"{_outlook(curve, target, flat)}"
+        )
         return Reading(best, "target not reached", reason)
     if n_bins := _corner(curve, lie_apart):
-        reason = f"The scores fall into {n_bins} natural group{'s' * (n_bins > 1)}: {keeps(n_bins)}, and further gains collapse."
+        reason = (
+            f"The scores fall into {n_bins} natural group{'s' * (n_bins > 1)}: {keeps(n_bins)}, "
+            "and further gains collapse."
+        )
         return Reading(n_bins, "corner", reason)
     default = first_reaching(curve, DEFAULT_LEVEL)
     if flat and flat < (default or math.inf):
@@ -78,7 +84,10 @@ def read(curve: Curve, target: float | None, lie_apart: Callable[[int], bool]) -
             "smooth",
             f"{lead} The default is the fewest that keep {DEFAULT_LEVEL:.0%}: {keeps(default)}.",
         )
-    reason = f"{lead} The default of {DEFAULT_LEVEL:.0%} is out of reach, so this is the most that were tried: {keeps(last)}."
+    reason = (
+        f"{lead} The default of {DEFAULT_LEVEL:.0%} is out of reach, "
+        f"so this is the most that were tried: {keeps(last)}."
+    )
     return Reading(last, "smooth", f"{reason} {_outlook(curve, DEFAULT_LEVEL, flat)}")
 
 
@@ -95,7 +104,8 @@ def read_readable(curve: Curve) -> Reading:
         ]
     )
     reason = (
-        f"{n_bins} is the fewest that keep {DEFAULT_LEVEL:.0%} of the best figure {where}, or are within its noise. "
+        f"{n_bins} is the fewest that keep {DEFAULT_LEVEL:.0%} of the best figure {where}, "
+        "or are within its noise. "
         f"The best was {kept[best]:.1%}, among counts up to {curve.counts[-1]}."
     )
     return Reading(n_bins, "smooth", reason)

@@ -158,7 +158,8 @@ def as_labels(data: Any, what: str, n_rows: int, n_bins: int | None, first_row: 
     if not good.all():
         row = int(good.argmin())
         raise InputError(
-            f"{what} must be whole numbers from 0 to {limit - 1}, but row {first_row + row} has {values[row]:g}."
+            f"{what} must be whole numbers from 0 to {limit - 1}, "
+            f"but row {first_row + row} has {values[row]:g}."
         )
     return values.astype(np.int32)
 

@@ -17,7 +17,9 @@ FORMAT, VERSION = "suffice-rule", 1
 MOST_BYTES = 1 << 27
 
 
-def save_document(path: PathLike, kind: str, content: Mapping[str, Any], inputs: Iterable[PathLike] = ()) -> None:
+def save_document(
+    path: PathLike, kind: str, content: Mapping[str, Any], inputs: Iterable[PathLike] = ()
+) -> None:
     document = {"format": FORMAT, "version": VERSION, "kind": kind, **content}
     entries = {**document, "checksum": _checksum(document)}
     lines = [f"  {json.dumps(key)}: {json.dumps(value, allow_nan=False)}" for key, value in entries.items()]
@@ -50,7 +52,9 @@ def numbers(value: Any, name: str, *shape: int | None) -> Floats:
         array = None
     if array is None or not np.isfinite(array).all():
         raise InputError(f"{name} must hold finite numbers.")
-    if array.ndim != len(shape) or any(n not in (None, got) for n, got in zip(shape, array.shape, strict=True)):
+    if array.ndim != len(shape) or any(
+        n not in (None, got) for n, got in zip(shape, array.shape, strict=True)
+    ):
         raise InputError(f"{name} has the shape {array.shape}, which does not fit the rest.")
     return array
 
@@ -82,7 +86,9 @@ def _read(path: Path) -> tuple[str, dict[str, Any]]:
         raise InputError("it is JSON, but not a rule saved by Suffice.")
     version = document.pop("version", None)
     if type(version) is not int or version != VERSION:
-        raise InputError(f"it has format version {version!r}, and this Suffice reads {VERSION}. Upgrade Suffice.")
+        raise InputError(
+            f"it has format version {version!r}, and this Suffice reads {VERSION}. Upgrade Suffice."
+        )
     if not intact:
         raise InputError("it was changed after it was saved, as its checksum shows. Save it again.")
     del document["format"]

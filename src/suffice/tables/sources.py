@@ -39,7 +39,8 @@ def choose_columns(
     chosen = [name for name in table.numeric_columns() if name not in used and not is_weight_name(name)]
     if not chosen:
         raise InputError(
-            f"{table.name} has no numeric column to use as {purpose}. Its columns are {listing(table.columns, 40)}."
+            f"{table.name} has no numeric column to use as {purpose}. "
+            f"Its columns are {listing(table.columns, 40)}."
         )
     return chosen
 

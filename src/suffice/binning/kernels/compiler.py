@@ -43,7 +43,7 @@ def routine(function: Function) -> Function:
 
 
 def step(function: Function) -> Function:
-    """Like `routine`, for a function that neither allocates nor returns an array, and so counts no references."""
+    """Like `routine`, but counts no references, so it must neither allocate nor return an array."""
     return cast(Function, numba.njit(_nrt=False, no_cpython_wrapper=True, **OPTIONS)(function))
 
 

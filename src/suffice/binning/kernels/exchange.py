@@ -27,14 +27,14 @@ from suffice.core.arrays import Floats, Labels, Positions, Singles
 ROUNDOFF = 2.0**-24  # of float32
 
 # A move is made when it gains more than the lesser of these: half of what "stable" allows, and a share of
-# what the row's distance from its own mean costs. The second brings even the lightest row to its nearest mean.
+# what the row's distance from its own mean costs. The second brings even light rows to their nearest mean.
 LEAST_GAIN = 5e-11
 LEAST_SHARE = 1e-7
 
 
 @kernel(ROWS, FRAME, BINS, READ_LABELS, FLOAT, MARGINS)
 def screen(rows: Rows, frame: Frame, bins: Bins, labels: Labels, caution: float, margins: Singles) -> None:
-    """Write each row's margin: positive only if no move of that row gains. `margins` is padded to whole tiles.
+    """Write each row's margin, which is positive only if no move gains. `margins` is padded to tiles.
 
     Every criterion is concave in J, so a move from a to b gains at most its tangent, α|u|² − β|v|² in the
     metric. That is w (T − |v|² W_b / (W_b + w)) with T = |u|² W_a / (W_a − w), and where positive it is at

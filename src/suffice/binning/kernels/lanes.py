@@ -129,7 +129,10 @@ def load(typing: Any, array: Any, index: Any, width: Any) -> Any:
 
 @intrinsic
 def load_first(typing: Any, array: Any, index: Any, width: Any, count: Any) -> Any:
-    """Read at most `count` consecutive elements. The other lanes are zero, and their memory is not touched."""
+    """Read at most `count` consecutive elements.
+
+    The other lanes are zero, and their memory is not touched.
+    """
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = context.get_value_type(signature.return_type)

@@ -89,7 +89,10 @@ def plane_around(tiles: Singles, row: int, planes: Singles, which: int) -> None:
 
 @kernel(ROWS, POSITIONS, PLANES, PLANES, POSITIONS)
 def arrange(rows: Rows, centres: Positions, hubs: Singles, planes: Singles, ends: Positions) -> None:
-    """Make some centres hubs, and list the planes of all by nearest hub: hub h has `ends[h]` to `ends[h + 1]`."""
+    """Make some centres hubs, and list the planes of all by nearest hub.
+
+    Hub h has `ends[h]` to `ends[h + 1]`.
+    """
     for hub in range(len(hubs)):
         plane_around(rows.tiles, centres[hub * len(centres) // len(hubs)], hubs, hub)
         ends[hub + 1] = 0

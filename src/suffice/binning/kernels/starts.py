@@ -29,7 +29,10 @@ from suffice.core.arrays import Floats, Labels, Positions, Singles
 def try_centre(
     tiles: Singles, weights: Singles, centre: Singles, costs: Singles, sums: Singles, slot: int
 ) -> Any:
-    """Fill `costs[slot]` and its sums by tile as if `centre` joined those behind `costs[0]`. Return their total."""
+    """Fill `costs[slot]` and its sums by tile as if `centre` joined those behind `costs[0]`.
+
+    Return their total.
+    """
     whole = 0.0
     for tile in range(len(tiles)):
         distance = repeat(np.float32(0), TILE)
@@ -123,7 +126,7 @@ def find_partner(
 
 @routine
 def merge_down(frame: Frame, cells: Bins, planes: Singles) -> None:
-    """Unite the cheapest pairs of `cells` until they are no more than `planes`, and aim those at their means."""
+    """Unite the cheapest pairs of `cells` until `planes` suffice, and aim those at their means."""
     n_cells = len(cells.totals)
     costs, partners, work = np.empty(n_cells), np.empty(n_cells, np.int64), np.empty(GROUP)
     excess = -len(planes)

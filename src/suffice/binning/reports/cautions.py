@@ -23,7 +23,8 @@ def find_cautions(space: Space, totals: Floats, concentration: float) -> tuple[s
     if space.rank < len(space.names):
         redundant = [name for name, known in zip(space.names, measurable(space), strict=True) if not known]
         found.append(
-            f"The {len(space.names)} columns carry {space.rank} independent direction{'s' * (space.rank > 1)}. "
+            f"The {len(space.names)} columns carry {space.rank} independent "
+            f"direction{'s' * (space.rank > 1)}. "
             f"What is zero or redundant in {listing(redundant)} was removed."
         )
     if len(counts) <= space.rank and not space.goal.is_trace and _averages_to_zero(space, counting):
@@ -31,11 +32,13 @@ def find_cautions(space: Space, totals: Floats, concentration: float) -> tuple[s
         if len(counts) < (needed := 1 + int(np.sum(np.linalg.eigvalsh(prior) < REDUNDANT))):
             found.append(
                 f"The scores average to zero within their noise, so at least {needed} bins are needed. "
-                f"With {len(counts)}, one direction rests on that noise, and new rows will keep nothing of it."
+                f"With {len(counts)}, one direction rests on that noise, "
+                "and new rows will keep nothing of it."
             )
     if counting > MOSTLY_COUNTING and (space.rank == 1 or counting < EXACTLY_COUNTING):
         found.append(
-            f"A single bin already keeps {counting:.1%} along one direction, because the columns lie far from "
+            f"A single bin already keeps {counting:.1%} along one direction, "
+            "because the columns lie far from "
             "zero. Check that they are scores (gradients of a log likelihood) and not raw measurements."
         )
     if concentration * FEW_CARRIERS > space.rank:
@@ -46,7 +49,8 @@ def find_cautions(space: Space, totals: Floats, concentration: float) -> tuple[s
         )
     if lonely := counts.count(1.0):
         found.append(
-            f"{lonely} of the {len(counts)} bins hold{'s' * (lonely == 1)} just one row, so the figure on these "
+            f"{lonely} of the {len(counts)} bins hold{'s' * (lonely == 1)} just one row, "
+            "so the figure on these "
             "rows is optimistic. Check on held-out rows, or set min_effective_rows."
         )
     if spoilt := [k for k, weight in enumerate(weights) if weight <= 0 and counts[k]]:
@@ -57,7 +61,8 @@ def find_cautions(space: Space, totals: Floats, concentration: float) -> tuple[s
         weakest = float(np.linalg.eigvalsh(binned(space.frame, derive(space.frame, totals)[0]))[0])
         if weakest < WEAK_DIRECTION:
             found.append(
-                f"The binned information is nearly singular: one direction keeps {max(weakest, 0):.2%}. The fit "
+                "The binned information is nearly singular: "
+                f"one direction keeps {max(weakest, 0):.2%}. The fit "
                 "will barely constrain a nuisance parameter. Check on held-out rows, or add bins or a prior."
             )
     return tuple(found)

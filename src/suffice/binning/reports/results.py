@@ -50,7 +50,10 @@ class Searched(Result):
     def summary(self) -> Summary:
         facts = [("Exchange-stable", "not checked" if self.exchange_stable is None else self.exchange_stable)]
         if self.ceiling is not None:
-            room = f"no bins keep over {self.ceiling:.2%}, which is {100 * (self.ceiling - self.efficiency):.2f} points more"
+            room = (
+                f"no bins keep over {self.ceiling:.2%}, "
+                f"which is {100 * (self.ceiling - self.efficiency):.2f} points more"
+            )
             facts.append(("Ceiling", room))
         return replace(self.report.summary().extended(facts), warnings=self.warnings)
 
@@ -122,7 +125,10 @@ class Fit(Searched, Generic[AnyRule]):
         if not held or not held.confidence_interval:
             return summary
         low, high = held.confidence_interval
-        verdict = f"{summary.verdict} On held-out rows: {held.efficiency:.2%} (95% interval {low:.2%} to {high:.2%})."
+        verdict = (
+            f"{summary.verdict} On held-out rows: "
+            f"{held.efficiency:.2%} (95% interval {low:.2%} to {high:.2%})."
+        )
         return replace(summary, verdict=verdict)
 
 

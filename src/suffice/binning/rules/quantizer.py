@@ -73,7 +73,8 @@ class Quantizer(Rule):
         names = self.names or [f"score_{j}" for j in range(self.n_columns)]
         rows = [[k, *row] for k, row in enumerate(self.planes.tolist())]
         return Summary(
-            f"A rule with {self.n_bins} bins. Each row goes to the bin with the highest slopes · scores + offset.",
+            f"A rule with {self.n_bins} bins. "
+            "Each row goes to the bin with the highest slopes · scores + offset.",
             grids=[Grid("Slopes and offsets", ["bin", *names, "offset"], rows)],
         )
 

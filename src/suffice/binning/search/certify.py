@@ -53,7 +53,10 @@ class Certificate(Result):
 def certify(
     source: MemorySource, space: Space, labels: Labels, n_bins: int, max_nodes: int
 ) -> tuple[Labels, float, int, bool]:
-    """Start from good labels. Return the best found, an upper bound, the nodes used, and whether it is proved."""
+    """Start from good labels.
+
+    Return the best found, an upper bound, the nodes used, and whether it is proved.
+    """
     frame, whole = space.frame, source.whole
     scores, weights, owners = _distinct_rows(whole, merge=not frame.n_nuisance)
     points = np.column_stack([(scores - space.moments.mean) @ frame.whitening.T, weights * frame.per_weight])
@@ -117,7 +120,10 @@ def _firsts(last: int) -> list[int]:
 
 
 def _distinct_rows(block: Block, merge: bool) -> tuple[Floats, Floats, Labels]:
-    """Return the rows with weight, and each given row's place among them or −1. An optimum keeps equal rows together."""
+    """Return the rows with weight, and each given row's place among them or −1.
+
+    An optimum keeps equal rows together.
+    """
     weights = block.all_weights()
     scores, owners = block.scores[weights > 0], np.full(len(weights), -1, np.int32)
     places = np.arange(len(scores))

@@ -44,7 +44,10 @@ def project(scores: Floats, direction: Floats) -> Floats:
 
 
 def best_intervals(values: Floats, weights: Floats, n_bins: int) -> Labels:
-    """Label values by the intervals with the least weighted variance. With too few values, some stay empty."""
+    """Label values by the intervals with the least weighted variance.
+
+    With too few values, some stay empty.
+    """
     distinct, sums = _running_sums(values, weights)
     points = _solve(sums, n_bins)[0].points[1:-1] if len(distinct) > n_bins else np.arange(1, len(distinct))
     below, above = distinct[points - 1], distinct[points]

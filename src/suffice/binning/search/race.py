@@ -91,7 +91,10 @@ class Race:
         return kept
 
     def final(self, field: list[Runner]) -> Singles:
-        """Compare the optima whose order the cells may have got wrong on more rows. Return the winner's planes."""
+        """Compare the optima whose order the cells may have got wrong on more rows.
+
+        Return the winner's planes.
+        """
         window = self.scale * self._noise(field[0].value) / math.sqrt(10 * len(self.cells.scores))
         kept = self.distinct(field, min(MOST_FINALISTS, len(field) // 4), window)
         needed = (self._noise(kept[0].value) / RESOLUTION) ** 2
