@@ -1,5 +1,6 @@
 import copy
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -33,6 +34,13 @@ def test_a_loaded_rule_gives_the_same_labels(rule, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["rule"]
     for loaded in (sf.load_rule(tmp_path / "rule"), type(rule).load(tmp_path / "rule")):
         assert np.array_equal(loaded.assign(FEATURES), rule.assign(FEATURES)) and repr(loaded) == repr(rule)
+
+
+@pytest.mark.parametrize("kind", ["planes", "edges", "cuts", "design"])
+def test_rules_of_format_version_1_still_give_their_labels(kind):
+    folder = Path(__file__).parent / "saved"
+    rows = pd.read_csv(folder / "rows.csv")
+    assert sf.load_rule(folder / f"{kind}.json").assign(rows).tolist() == rows[kind].tolist()
 
 
 def test_nearly_collinear_columns_survive_saving(tmp_path):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from numbers import Real
 from typing import Any
 
-from suffice.api.problems import pose
+from suffice.api.problems import Request, pose
 from suffice.api.sources import open_source, running, warn
 from suffice.binning.criteria import Criterion
 from suffice.binning.search.configs import choose_seed
@@ -37,9 +37,7 @@ def choose_n_bins(
         raise InputError(f"target must be a share between 0 and 1, such as 0.95, not {target!r}.")
     with running(n_threads) as workers:
         source = open_source(scores, weights, columns)
-        problem, _ = pose(
-            source, criterion, min_weight, min_effective_rows, None, weights, choose_seed(None, seed), workers
-        )
-        budget = choose(problem, max_bins, target)
+        request = Request(weights, criterion, min_weight, min_effective_rows, None, choose_seed(None, seed))
+        budget = choose(pose(source, request, workers)[0], max_bins, target)
     warn(budget.warnings)
     return budget

@@ -23,6 +23,17 @@ from suffice.core.workers import Workers
 Validation = Any
 
 
+class Request(NamedTuple):
+    """The arguments that every fit of a rule takes."""
+
+    weights: Any
+    criterion: Criterion | None
+    min_weight: float | None
+    min_effective_rows: float | None
+    validation: Validation
+    seed: int
+
+
 class Features(NamedTuple):
     """What a readable rule reads."""
 
@@ -65,17 +76,10 @@ def with_features(
 
 
 def pose(
-    source: Source,
-    criterion: Criterion | None,
-    min_weight: float | None,
-    min_effective_rows: float | None,
-    validation: Validation,
-    weights: Any,
-    seed: int,
-    workers: Workers,
-    features: Features | None = None,
+    source: Source, request: Request, workers: Workers, features: Features | None = None
 ) -> tuple[Problem, Problem | None]:
     """Return the problem to fit, and the same one on the held-out rows."""
+    weights, criterion, min_weight, min_effective_rows, validation, seed = request
     held = None
     if isinstance(validation, float | int | np.number):
         if not 0 < validation < 1:

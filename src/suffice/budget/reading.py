@@ -8,7 +8,6 @@ import numpy as np
 
 from suffice.budget.curve import Curve
 from suffice.core.arrays import Floats
-from suffice.knees.single import robust_knee
 
 LEVELS, DEFAULT_LEVEL = (0.90, 0.95, 0.99), 0.95
 COLLAPSE = 2.0  # a corner's last gain in −log(1 − efficiency) is this many times any later one
@@ -131,6 +130,8 @@ def _flat_from(curve: Curve) -> int | None:
 
 
 def _bend(curve: Curve) -> str:
+    from suffice.knees.single import robust_knee
+
     knee = robust_knee(curve.counts, curve.training, curve="concave", direction="increasing")
     return f" (the curve bends near {knee.knee_x:g}, but that moves with max_bins)" if knee.is_clear else ""
 

@@ -157,7 +157,7 @@ class ReadableFit(Fit[AnyRule]):
             facts.append(
                 (
                     "Free-form bins keep",
-                    f"{free:.2%}, so readability costs {100 * (free - self.efficiency):.2f} points",
+                    f"{free:.2%}, so readability costs {100 * max(free - self.efficiency, 0):.2f} points",
                 )
             )
         return replace(summary, facts=facts, grids=[conditions_grid(list(self.conditions)), *summary.grids])
