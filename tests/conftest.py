@@ -1,3 +1,9 @@
+import os
+
+# On small matrices BLAS threads only wait for each other, and on a busy machine they do so for long.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 import matplotlib
 from hypothesis import HealthCheck, settings
 

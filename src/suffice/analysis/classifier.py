@@ -9,7 +9,7 @@ import numpy as np
 
 from suffice.analysis.events import Events
 from suffice.analysis.forest import Forest
-from suffice.core import progress
+from suffice.core import progress, seeds
 from suffice.core.arrays import Floats, Positions
 from suffice.core.errors import InputError, require
 from suffice.core.inputs import require_finite
@@ -91,7 +91,7 @@ def cross_fit(events: Events, classifier: Any, seed: int, workers: Workers) -> t
     prints = fingerprints(values)
     folds = (prints % np.uint64(FOLDS)).astype(np.int64)
     if len(values) > MOST_REPEATS * len(np.unique(prints)):
-        folds = np.random.default_rng(seed).integers(0, FOLDS, len(values))
+        folds = seeds.generator(seed).integers(0, FOLDS, len(values))
     balanced = sizes / np.bincount(codes, sizes)[codes] * len(values) / len(events.model.processes)
     limits = require("threadpoolctl", "sklearn", purpose).threadpool_limits
 
@@ -120,6 +120,6 @@ def _train(classifier: Any, values: Floats, codes: Any, weights: Floats, seed: i
     if has_fit_parameter(last, "sample_weight"):
         classifier.fit(values, codes, **{f"{name}__sample_weight".lstrip("_"): weights})
     else:
-        drawn = np.random.default_rng(seed).choice(len(values), len(values), p=weights / weights.sum())
+        drawn = seeds.generator(seed).choice(len(values), len(values), p=weights / weights.sum())
         classifier.fit(values[drawn], codes[drawn])
     return classifier

@@ -11,7 +11,7 @@ from suffice.analysis.events import Events
 from suffice.analysis.model import Ledger
 from suffice.binning.floors import FloorError, Floors
 from suffice.binning.search.starting import TooFewRows
-from suffice.core import progress
+from suffice.core import progress, seeds
 from suffice.core.arrays import Floats
 from suffice.core.workers import Workers
 
@@ -32,7 +32,7 @@ class Selector:
         self.model, self.floors = events.model, floors
         self.whole = Part(events, outputs, np.arange(len(events.codes)), floors, seed, workers)
         # A half's scaled sums have the effective rows of the whole, so the floors stay as they are.
-        generator, self.pairs = np.random.default_rng(seed), []
+        generator, self.pairs = seeds.generator(seed), []
         for _ in range(CHOOSING_SPLITS + QUOTING_SPLITS):
             dealt = generator.permutation(len(events.codes))
             dealt = dealt[events.codes[dealt].astype(np.int8).argsort(kind="stable")]

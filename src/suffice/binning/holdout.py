@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
+from suffice.core import seeds
 from suffice.core.blocks import Block, MemorySource, Outcome, Source, Sum, held
 from suffice.core.workers import Workers
 
@@ -21,7 +22,7 @@ class Side:
 
     def has(self, block: Block) -> NDArray[np.bool_]:
         """Decide by the row's number alone, so that blocks of any size agree."""
-        generator = np.random.Generator(np.random.PCG64(self.seed).advance(block.start))
+        generator = np.random.Generator(seeds.stream(self.seed).advance(block.start))
         held_out = generator.random(len(block.scores)) < self.share
         return held_out if self.is_held else ~held_out
 

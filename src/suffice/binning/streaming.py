@@ -11,6 +11,7 @@ from suffice.binning.layout import COUNT, Bins, Frame, Rows
 from suffice.binning.rules.quantizer import Quantizer
 from suffice.binning.search.settle import Labelling
 from suffice.binning.space import Space
+from suffice.core import seeds
 from suffice.core.arrays import Floats, Labels
 from suffice.core.blocks import Block, MemorySource, Source, held, join
 from suffice.core.workers import Workers
@@ -98,14 +99,14 @@ def _drawn(block: Block, positions: Labels, chances: Floats) -> tuple[Block, Flo
 
 
 def _draw_evenly(chance: float, seed: int, block: Block) -> tuple[Block, Floats]:
-    generator, n_rows = np.random.default_rng([seed, block.start]), len(block.scores)
+    generator, n_rows = seeds.generator(seed, block.start), len(block.scores)
     positions = np.sort(generator.choice(n_rows, generator.binomial(n_rows, chance), replace=False))
     return _drawn(block, positions.astype(np.int32), np.full(len(positions), chance))
 
 
 def _draw_by_worth(frame: Frame, size: int, seed: int, block: Block) -> tuple[Block, Floats]:
     positions, weights = np.empty(len(block.scores), np.int64), np.empty(len(block.scores))
-    own_seed = int(np.random.default_rng([seed, block.start]).integers(1 << 62))
+    own_seed = int(seeds.generator(seed, block.start).integers(1 << 62))
     count = standins.draw_sample(_ready(block, frame), frame, size, own_seed, positions, weights)
     return _drawn(
         block, positions[:count].astype(np.int32), block.all_weights()[positions[:count]] / weights[:count]
