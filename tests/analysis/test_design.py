@@ -201,3 +201,42 @@ def test_merged_histograms_equal_exhaustive_search():
     )
     with pytest.raises(ValueError, match="'top' has no variances"):
         sf.merge_histograms({**arrays, "top": arrays["top"][0]}, signal="signal", n_bins=4)
+
+
+def test_noise_in_a_small_signal_sample_is_not_taken_for_shape():
+    from scipy.stats import norm
+
+    ratios, counts = [], []
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        values, process = (
+            np.r_[rng.normal(0.5, 1, 100), rng.normal(0, 1, 5000)],
+            np.repeat(["s", "b"], [100, 5000]),
+        )
+        options = {"signal": "s", "weights": np.repeat([0.2, 0.04], [100, 5000]), "classifier": None}
+        found = sf.design_categories(values, process, n_bins=20, **options)
+        yields = np.diff(norm.cdf(np.r_[-np.inf, found.edges, np.inf], [[0.5], [0]])) * [[20], [200]]
+        ratios.append(found.sigma / error(yields, yields * [[0.2], [0.04]], [np.inf, np.inf]))
+        counts.append(sf.design_categories(values, process, n_bins="auto", **options).n_bins)
+    assert np.median(ratios) > 0.85 and np.median(counts) <= 12
+
+
+def test_columns_that_follow_from_the_sample_are_no_features():
+    table = EVENTS[:4000][[*FEATURES, "process", "weight"]]
+    sections = table["process"].map({"signal": 0.013, "continuum": 1.26, "top": 0.5})
+    table = table.assign(
+        sigma_pb=sections, mcWeight=table["weight"] * np.linspace(0.9, 1.1, 4000), empty=np.nan
+    )
+    found = sf.design_categories(table, "process", signal="SIGNAL", n_bins=4, weights="weight")
+    assert found.features == (*FEATURES, "empty")
+    with pytest.raises(ValueError, match="weights='mcWeight'"):
+        sf.design_categories(table.drop(columns="weight"), "process", signal="signal", n_bins=4)
+    with pytest.raises(ValueError, match="not factors"):
+        sf.design_categories(
+            table,
+            "process",
+            signal="signal",
+            n_bins=4,
+            weights="weight",
+            variations={"a": np.ones((2, 4000))},
+        )

@@ -191,3 +191,9 @@ def test_order_and_parametrisation_leave_the_quality():
     best = search(SCORES).efficiency
     for scores in (SCORES[SCORES[:, 0].argsort()], SCORES[::-1], SCORES @ [[2, 1], [-1, 3]]):
         assert search(scores).efficiency == pytest.approx(best, rel=1e-3)
+
+
+def test_identifiers_and_the_weights_own_column_are_no_scores():
+    table = FRAME.reset_index().assign(event_id=np.arange(400) * 3, w=np.linspace(1, 2, 400))
+    assert search(table, weights=table["w"]).report.parameters == ("a", "b")
+    assert search(FRAME, weights=FRAME["a"] ** 2).report.parameters == ("a", "b")

@@ -7,6 +7,7 @@ import reference
 from criteria_cases import CRITERIA
 
 import suffice as sf
+from suffice.budget import curve
 from suffice.samples import resonance
 
 
@@ -113,3 +114,38 @@ def test_auto_works_wherever_a_rule_is_fitted():
 def test_bad_options(options, message):
     with pytest.raises(ValueError, match=message):
         sf.choose_n_bins(reference.table("shares", 200, 3)[0], **options)
+
+
+def test_noise_in_held_out_means_buys_no_bins():
+    counts = []
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        values, luck = rng.uniform(18, 90, 1000), rng.random(1000)
+        counts += [
+            [
+                sf.fit_edges(values, sf.outcome_scores(luck < chance), n_bins="auto").n_bins
+                for chance in (0.3, 0.2 + 0.2 * (values > 60))
+            ]
+        ]
+    assert np.median(counts, axis=0).tolist() == [1, 2]
+    fit = sf.fit_edges(values, sf.outcome_scores(luck < 0.3), n_bins=20, validation=0.25)
+    assert fit.validation_report.confidence_interval[0] == 0
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_count_that_keeps_nothing_is_never_recommended(seed):
+    assert sf.choose_n_bins(np.random.default_rng(seed).normal(size=(100, 2)), max_bins=16).n_bins > 2
+
+
+def test_a_prior_or_an_offset_is_no_corner():
+    scores = np.random.default_rng(0).normal(size=(2000, 2))
+    assert sf.choose_n_bins(scores, criterion=sf.DOptimality(3000 * np.eye(2)), max_bins=12).kind != "corner"
+    assert sf.choose_n_bins(scores[:, 0] + 3, max_bins=12).kind != "corner"
+
+
+@pytest.mark.parametrize("verb", [sf.fit_edges, sf.fit_cuts])
+def test_one_missing_value_is_handled_by_halves_and_samples(verb, monkeypatch):
+    monkeypatch.setattr(curve, "MOST_READABLE_ROWS", 300)
+    values = np.random.default_rng(0).normal(size=900)
+    fit = verb(np.where(np.arange(900) == 100, np.nan, values), np.sign(values), n_bins="auto")
+    assert fit.efficiency > 0.98

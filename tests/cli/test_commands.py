@@ -180,7 +180,7 @@ def test_demo(answer):
         ("bin scores.parquet --bins 4 --output scores.parquet", "also an input"),
         ("bin scores.parquet --bins 4 --output a --report a", "same name"),
         ("bin scores.parquet --bins 4 --round-to 1", "--round-to needs"),
-        ("bin scores.parquet", "--bins"),
+        ("bin scores.parquet --bins", "--bins"),
         ("budget scores.parquet --target 95", "between 0 and 1"),
         ("apply events.csv scores.parquet", "not JSON"),
         ("design events.csv --process mass --signal 1", "limit is 50"),
@@ -201,3 +201,22 @@ def test_help_loads_nothing_heavy():
     assert subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     ).stdout.endswith("set()\n")
+
+
+def test_one_file_for_each_process(answer):
+    for name, own in pd.DataFrame(collisions(3000)).groupby("process"):
+        own.drop(columns="process").rename(columns={"weight": "mcWeight"}).to_parquet(
+            f"{name}.mc.parquet", index=False
+        )
+    found = answer("design *.mc.parquet --process file --signal signal --bins 4")
+    assert found["features"] == ["mass", "momentum", "jets"]
+    assert np.sum(found["templates"]["yields"], axis=1) == pytest.approx([900, 60, 400])
+
+
+def test_knee_report(answer, tmp_path):
+    pd.DataFrame({"<script>": range(1, 9), "$x_$": [90, 52, 25, 9, 8, 7.2, 6.6, 6.1]}).to_csv(
+        "curve.csv", index=False
+    )
+    assert answer("knee curve.csv --report page.html")["knee_x"] == 4
+    page = (tmp_path / "page.html").read_text()
+    assert "&lt;script&gt;" in page and "<script" not in page and "data:image" in page

@@ -16,6 +16,7 @@ from suffice.core.inputs import require_finite
 from suffice.core.workers import Workers
 
 FOLDS = 4
+LEAST_PRESENT = 10  # values of a feature; with fewer it is made constant, as boosting cannot bin it
 MOST_REPEATS = 10  # with more rows than this for each distinct one, folds by features would hide whole values
 
 
@@ -105,7 +106,9 @@ def cross_fit(events: Events, classifier: Any, seed: int, workers: Workers) -> t
             )
         # OpenMP's threads spin while they wait, which is ruinous on a shared machine.
         with limits(1, "openmp"):
-            trained = _train(clone(classifier, safe=False), values[rows], codes[rows], balanced[rows], seed)
+            own = values[rows]
+            own[:, np.isfinite(own).sum(axis=0) < LEAST_PRESENT] = 0.0
+            trained = _train(clone(classifier, safe=False), own, codes[rows], balanced[rows], seed)
             return Forest.copy_of(trained, values) or trained
 
     committee = Committee(workers.map(train, range(FOLDS), 1e12 * is_ours))

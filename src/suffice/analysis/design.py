@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -119,7 +119,7 @@ class Design(Categories):
         return self._rule
 
     def assign(self, features: Any) -> Any:
-        """Return each event's category, from the least pure in signal to the most."""
+        """Return each event's category: in the order of `edges`, or else of purity in signal."""
         return self._rule.assign(features)
 
     def outputs(self, features: Any) -> dict[str, Floats]:
@@ -154,7 +154,15 @@ class Design(Categories):
         rows = [["this design", self.sigma, self.significance]]
         rows += [[name, found["sigma"], found["significance"]] for name, found in self.baselines.items()]
         return self._summary(
-            "on held-out events", facts, [Grid("Held-out figures", ["bins", "σ(μ)", "significance"], rows)]
+            "on held-out events",
+            facts,
+            [
+                Grid(
+                    "Held-out figures (the plain bins need not meet the floors)",
+                    ["bins", "σ(μ)", "significance"],
+                    rows,
+                )
+            ],
         )
 
 
@@ -176,6 +184,8 @@ def figures(model: FitModel, trials: list[Ledger]) -> dict[str, Any]:
         ]
 
     sigmas, without = errors(model), {name: errors(fit)[0] for name, fit in model.without().items()}
+    # The significance is lowered by the same share for the templates' noise.
+    trust = errors(replace(model, noise=0.0))[0] / sigmas[0] if sigmas[0] < math.inf else 0.0
     worst = min(without, key=without.__getitem__, default=None)
     # What is left without it is weighed against what it adds, in quadrature.
     limited_by = (
@@ -184,10 +194,15 @@ def figures(model: FitModel, trials: list[Ledger]) -> dict[str, Any]:
     return {
         "sigma": sigmas[0],
         "sigmas": dict(zip(model.signals, sigmas, strict=True)),
-        "significance": float(np.mean([model.significance(trial) for trial in trials])),
+        "significance": trust * float(np.mean([model.significance(trial) for trial in trials])),
         "limited_by": limited_by,
         "sigma_without": without,
     }
+
+
+def unmeasured(sigma: float) -> tuple[str, ...]:
+    reason = "These bins cannot tell the signal from a floating background. Give that a prior, or use other inputs."
+    return (reason,) if sigma == math.inf else ()
 
 
 def make_design(
@@ -211,9 +226,10 @@ def make_design(
             f"Half of the events cannot fill {n_bins} bins with {floors}, so none can be held out. "
             "Ask for fewer bins."
         )
-    found, cautions = figures(model, trials[method]), []
+    found = figures(selector.model, trials[method])
+    cautions = list(unmeasured(found["sigma"]))
     fitted = math.sqrt(model.covariance(selector.whole.measure(sorter))[0, 0])
-    if not abs(fitted - found["sigma"]) <= OPTIMISM * found["sigma"]:
+    if not cautions and abs(fitted - found["sigma"]) > OPTIMISM * found["sigma"]:
         cautions.append(
             f"A fit to the exported templates will give σ(μ) = {fitted:.3g}, "
             "on the events that chose the bins. "
@@ -222,7 +238,7 @@ def make_design(
     if committee and not committee.can_be_saved:
         cautions.append(UNSAVED)
     edges = sorter.cells.edges if isinstance(sorter.cells, EdgeRule) else None
-    plain_figures = {name: figures(model, trials[name]) for name in (QUANTILES, EQUAL_WIDTH)}
+    plain_figures = {name: figures(selector.model, trials[name]) for name in (QUANTILES, EQUAL_WIDTH)}
     return Design(
         **found,
         n_bins=n_bins,

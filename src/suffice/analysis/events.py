@@ -19,7 +19,7 @@ from suffice.core.inputs import (
     require_columns,
     require_finite,
 )
-from suffice.core.names import is_identifier_name, is_weight_name
+from suffice.core.names import is_about_weights, is_identifier_name, is_weight_name
 
 LEAST_EVENTS = 20  # of a process, so that every training fold has some
 MOST_PROCESSES, MOST_VARIATIONS = 50, 200
@@ -104,6 +104,11 @@ def read_events(
         varied[place] = [
             _weights(column(side, "a variation"), f"the variation {name!r}", len(codes)) for side in pair
         ]
+        if not all(1 / 3 < side.sum() / (weights.sum() or 1.0) < 3 for side in varied[place]):
+            raise InputError(
+                f"The variation {name!r} changes the total yield from {weights.sum():g} to {varied[place, 0].sum():g} "
+                f"and {varied[place, 1].sum():g}. Give whole weights, not factors on the nominal ones."
+            )
     model = FitModel.given(processes, signal, priors, map(str, variations), mc_error)
     _check_processes(model, codes, weights)
 
@@ -175,7 +180,7 @@ def _check_processes(model: FitModel, codes: Labels, weights: Floats) -> None:
 
 
 def _why_no_feature(name: str, column: Any, codes: Labels, weights: Floats, varied: Floats) -> str | None:
-    if is_weight_name(name):
+    if is_about_weights(name):
         return "a weight"
     raw = np.asarray(column)
     if raw.shape != codes.shape:
@@ -190,13 +195,12 @@ def _why_no_feature(name: str, column: Any, codes: Labels, weights: Floats, vari
         _in_proportion(values, other) for other in (weights, *varied.reshape(-1, len(codes)))
     ):
         return "a weight"
-    if not (values == np.rint(values)).all():
-        return None
     distinct, places = np.unique(values, return_inverse=True)
-    if is_identifier_name(name) or (len(distinct) == len(values) and np.median(np.diff(distinct)) <= 2):
+    counts_rows = len(distinct) == len(values) and np.median(np.diff(distinct)) <= 2
+    if (is_identifier_name(name) or counts_rows) and (values == np.rint(values)).all():
         return "an identifier"
     if 1 < len(distinct) <= min(4 * MOST_PROCESSES, len(values) // LEAST_EVENTS):
-        # Real features never sort the processes perfectly: this is a sample's number, or a signal flag.
+        # Real features never sort the processes perfectly: this is a sample's number or cross section, or a flag.
         shares = (
             np.bincount(codes * len(distinct) + places, minlength=(codes.max() + 1) * len(distinct)).reshape(
                 -1, len(distinct)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from suffice.analysis.design import Categories, check_count, figures
+from suffice.analysis.design import Categories, check_count, figures, unmeasured
 from suffice.analysis.grouping import best_edges
 from suffice.analysis.model import FitModel, Ledger, process_name, sum_by
 from suffice.analysis.selection import AUTO_SLACK
@@ -48,7 +48,7 @@ class FineBins:
         self.edges = np.arange(len(values) + 1.0) if self.edges is None else self.edges
         if len(values) != len(self.edges) - 1:
             raise InputError(f"{what} has {len(values)} bins, where {len(self.edges) - 1} are expected.")
-        return values, as_vector(given[1], f"The variances of {what}", len(values)) if is_pair else None
+        return values, as_vector(given[1], f"{what}, in its variances,", len(values)) if is_pair else None
 
     def _read_object(self, given: Any, what: str) -> tuple[Floats, Floats | None]:
         given = given.to_hist() if hasattr(given, "classname") else given  # as uproot reads it
@@ -136,12 +136,13 @@ def merge(
         mc_error,
         all_edges[1:-1],
     )
+    found = figures(model, [merged])
     return MergedHistograms(
-        **figures(model, [merged]),
+        **found,
         n_bins=n_bins,
         n_bins_reason=reason,
         templates=templates,
-        warnings=(),
+        warnings=unmeasured(found["sigma"]),
         all_edges=all_edges,
     )
 

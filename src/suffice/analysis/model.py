@@ -15,6 +15,8 @@ from suffice.core.arrays import Floats, Labels
 from suffice.core.checks import non_negative
 from suffice.core.errors import InputError, listing
 
+MOST_CHANCE = 0.9  # of the information along any direction, that may be put down to noise
+
 
 class Ledger(NamedTuple):
     """Sums by bin, the last axis."""
@@ -47,16 +49,21 @@ class FitModel:
     priors: Mapping[str, float]
     variations: tuple[str, ...]
     mc_error: bool
+    noise: float = (
+        0.0  # the templates' own variance, in units of their V, where its effect is to be taken out
+    )
 
     @classmethod
     def given(
         cls, processes: Sequence[str], signal: Any, priors: Any, variations: Any, mc_error: bool
     ) -> Self:
-        signals = tuple(dict.fromkeys(map(process_name, [signal] if np.ndim(signal) == 0 else signal)))
+        signals = tuple(
+            dict.fromkeys(_find(one, processes) for one in ([signal] if np.ndim(signal) == 0 else signal))
+        )
         if not isinstance(priors or {}, Mapping):
             raise InputError("priors must map processes to relative errors, such as {'ZZ': 0.1}.")
         errors = {
-            process_name(key): non_negative(f"The prior of {key!r}", error)
+            _find(key, processes): non_negative(f"The prior of {key!r}", error)
             for key, error in (priors or {}).items()
         }
         for what, names in (("signal", signals), ("priors", errors)):
@@ -113,7 +120,26 @@ class FitModel:
         count = len(self.signals)
         if inverse.diagonal()[:count].max() > 1e11:
             return np.diag(np.full(count, np.inf))
+        if self.noise:
+            root = np.linalg.cholesky((inverse + inverse.T) / 2)
+            shares, axes = np.linalg.eigh(
+                root.T @ (self._chance(ledger, usable) / np.outer(scale, scale)) @ root
+            )
+            inverse = root @ (axes / (1 - shares.clip(0.0, MOST_CHANCE))) @ axes.T @ root.T
         return np.asarray((inverse / np.outer(scale, scale))[:count, :count])
+
+    def _chance(self, ledger: Ledger, usable: Any) -> Floats:
+        """Return the information that noise in the templates is expected to feign, by looking like shape."""
+        spreads = self.spreads(ledger)[usable]
+        scales = np.zeros((len(self.prior), len(self.processes)))
+        scales[np.arange(len(self.scaled_processes)), self.scaled_processes] = 1.0
+        apart = scales[:, :, None] - (self.derivatives(ledger)[:, usable] / spreads)[:, None]
+        apart[len(self.scaled_processes) :] = 0.0
+        # Each free normalisation absorbs one bin's worth of the noise.
+        sizes = (
+            self.noise * max(1 - self.least_bins / len(spreads), 0.0) * ledger.variances[:, usable] / spreads
+        )
+        return np.asarray(np.einsum("apk,bpk,pk->ab", apart, apart, sizes))
 
     def joint_error(self, ledger: Ledger) -> float:
         """Return σ(μ), or for several signals the geometric mean of their covariance's half axes."""
@@ -174,6 +200,13 @@ class FitModel:
 def process_name(label: Any) -> str:
     """Spell a label the same way whether it came as 1, 1.0 or "1"."""
     return str(label).removesuffix(".0") if isinstance(label, float | np.floating) else str(label)
+
+
+def _find(label: Any, processes: Sequence[str]) -> str:
+    """Return the process of this name, or the only one that differs from it just in case."""
+    name = process_name(label)
+    alike = [process for process in processes if process.casefold() == name.casefold()]
+    return alike[0] if len(alike) == 1 else name
 
 
 def _poisson(count: Floats, mean: Floats) -> Floats:

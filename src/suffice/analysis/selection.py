@@ -1,6 +1,7 @@
 """Choosing among the candidates by cross-validation, and measuring the choice on other splits."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -29,7 +30,8 @@ class Selection(NamedTuple):
 
 class Selector:
     def __init__(self, events: Events, outputs: Floats, floors: Floors, seed: int, workers: Workers) -> None:
-        self.model, self.floors = events.model, floors
+        # A half, scaled up to the whole, has twice the variance that the whole has.
+        self.model, self.floors = replace(events.model, noise=2.0), floors
         self.whole = Part(events, outputs, np.arange(len(events.codes)), floors, seed, workers)
         # A half's scaled sums have the effective rows of the whole, so the floors stay as they are.
         generator, self.pairs = seeds.generator(seed), []

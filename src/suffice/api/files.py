@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,12 +29,14 @@ class Roles(NamedTuple):
 
     def facts(self, table: Table) -> list[tuple[str, object]]:
         used = {*self.scores, self.weight, *self.features, self.outcome}
+        unused, texts = [name for name in table.columns if name not in used], table.columns_of(Kind.TEXT)
         listed = {
             "Score columns": ", ".join(self.scores),
             "Outcome": self.outcome,
             "Features": ", ".join(self.features),
             "Weights": self.weight or "none",
-            "Not used": listing(name for name in table.columns if name not in used),
+            "Not used": ", ".join(name + " (text)" * (name in texts) for name in unused[:20])
+            + ", …" * (len(unused) > 20),
         }
         return [(name, text) for name, text in listed.items() if text]
 
@@ -74,13 +77,20 @@ def outcome_source(table: Table, roles: Roles, classes: bool) -> MemorySource:
 def event_columns(
     table: Table, process: str, weights: Sequence[str], features: Sequence[str] | None
 ) -> dict[str, Any]:
-    """Read labelled simulation. Only the features may have gaps."""
+    """Read labelled simulation. Only the features may have gaps.
+
+    If `process` is no column, each file is one process, named after it.
+    """
     chosen = choose_columns(table, features, [process, *weights], "features")
     if clash := [name for name in chosen if name in (process, *weights)]:
         raise InputError(f"{listing(clash)} cannot be a feature as well as the process or a weight.")
     numeric = [*chosen, *dict.fromkeys(weights)]
-    is_text = table.kinds([process])[0] is not Kind.NUMBER
-    labels = table.read([process], labels=[process] * is_text)
+    if process in table.columns:
+        labels = table.read([process], labels=[process] * (table.kinds([process])[0] is not Kind.NUMBER))
+    else:
+        stems = [Path(file.source.file.name).name.partition(".")[0] for file in table.files]
+        sizes = [sum(map(len, file.source.chunks([]))) for file in table.files]
+        labels = {process: np.repeat(stems, sizes)}
     return {**dict(zip(numeric, _numbers(table, numeric, chosen).T, strict=True)), **labels}
 
 

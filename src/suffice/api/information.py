@@ -11,9 +11,10 @@ from suffice.binning import rows as passes
 from suffice.binning.criteria import Criterion
 from suffice.binning.layout import COUNT, STRIP, SUMS, WEIGHT, Bins, Frame, padded
 from suffice.binning.moments import measure
-from suffice.binning.reports.assess import Assessment, Labeller, assess, given_labels, with_error
+from suffice.binning.reports.assess import Labeller, assess, given_labels
 from suffice.binning.reports.report import InformationReport
 from suffice.binning.reports.stability import SINGULAR_LABELS, StabilityReport, best_single_move
+from suffice.binning.reports.uncertainty import measure_error
 from suffice.binning.rules.quantizer import Quantizer
 from suffice.binning.search.cells import cell_totals
 from suffice.binning.space import make_space
@@ -88,7 +89,8 @@ def information_report(
         What `efficiency` measures; `DOptimality()` by default.
     """
     with running(None) as workers:
-        report = _assessed(scores, labels, weights, criterion, n_bins, workers, False).report
+        source, labeller, n_bins = _labelled(scores, labels, weights, n_bins, workers)
+        report = assess(source, make_space(source, criterion, workers), labeller, n_bins, workers).report
     warn(report.warnings)
     return report
 
@@ -101,11 +103,11 @@ def retention_uncertainty(
     The interval comes from each row's first-order influence, and takes the rows as independent.
     """
     with running(None) as workers:
-        known = _assessed(scores, labels, weights, criterion, None, workers, True)
-    assert known.interval is not None and known.standard_error is not None
-    scale = 1.0 if known.space.goal.is_trace else known.efficiency / known.space.n_interest
+        source, labeller, n_bins = _labelled(scores, labels, weights, None, workers)
+        known = assess(source, make_space(source, criterion, workers), labeller, n_bins, workers)
+        known, error = measure_error(source, known, labeller, workers)
+    assert known.interval is not None
     warn(known.warnings)
-    error = known.standard_error * scale
     return RetentionUncertainty(
         known.efficiency, known.interval, error, known.report.carriers, known.warnings
     )
@@ -156,20 +158,6 @@ def _labelled(scores: Any, labels: Any, weights: Any, n_bins: int | None, worker
     source = in_memory(scores, weights, "A report on given labels")
     checked = as_labels(labels, "labels", len(source.scores), n_bins)
     return Labelled(source, given_labels(checked), n_bins or int(checked.max()) + 1)
-
-
-def _assessed(
-    scores: Any,
-    labels: Any,
-    weights: Any,
-    criterion: Criterion | None,
-    n_bins: int | None,
-    workers: Workers,
-    error: bool,
-) -> Assessment:
-    source, labeller, n_bins = _labelled(scores, labels, weights, n_bins, workers)
-    known = assess(source, make_space(source, criterion, workers), labeller, n_bins, workers)
-    return with_error(source, known, labeller, workers) if error else known
 
 
 def _carried_labels(n_bins: int | None, block: Block) -> Labels:

@@ -11,13 +11,14 @@ from suffice.binning.fitting import Fitted, Problem
 from suffice.binning.floors import Floors
 from suffice.binning.holdout import LEAST_HELD_ROWS, split
 from suffice.binning.moments import measure
-from suffice.binning.reports.assess import assess, with_error
+from suffice.binning.reports.assess import assess
+from suffice.binning.reports.uncertainty import measure_error
 from suffice.binning.space import make_space
 from suffice.core.arrays import read_only
 from suffice.core.blocks import Source
 from suffice.core.errors import InputError
-from suffice.core.inputs import Names, as_matrix, named_columns, require_finite
-from suffice.core.names import is_saved_index_name, is_weight_name
+from suffice.core.inputs import Names, as_matrix, is_identifier, named_columns, require_finite
+from suffice.core.names import is_weight_name
 from suffice.core.workers import Workers
 
 Validation = Any
@@ -61,7 +62,7 @@ def with_features(
         data = {
             name: own
             for name, own in columns.items()
-            if name not in (named, *copies) and not is_saved_index_name(name)
+            if name not in (named, *copies) and not is_identifier(name, own)
         }
     features, names = as_matrix(data, what, wanted)
     if len(features) != len(source.scores):
@@ -110,7 +111,7 @@ def shared_fields(
     warnings = known.warnings
     if held:
         checked = assess(held.source, held.space, rule.label_block, rule.n_bins, held.workers)
-        report = with_error(held.source, checked, rule.label_block, held.workers).report
+        report = measure_error(held.source, checked, rule.label_block, held.workers)[0].report
         warnings += tuple(f"On the held-out rows: {text}" for text in report.warnings if text not in warnings)
     return {
         "efficiency": known.efficiency,

@@ -52,7 +52,7 @@ class Problem:
         return streaming.draw(self.source, self.space, evenly, self.seed, self.workers, most_rows)
 
     def on_sample(self, sample: streaming.Sample) -> "Problem":
-        share = 1.0 if sample.is_whole else float(sample.chances[0])
+        share = 1.0 if sample.is_whole else float(sample.chances.min())
         return self.on(sample.source, replace(self.floors, effective_rows=self.floors.effective_rows * share))
 
     def assess(self, rule: Rule) -> Assessment:

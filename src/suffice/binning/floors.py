@@ -68,12 +68,13 @@ class Floors:
         return full
 
     def refuse(self, n_bins: int, most_bins: int) -> FloorError:
-        cure = (
-            f"At most {most_bins} would fit: ask for fewer bins, or"
+        fits = (
+            f"At most {most_bins} would fit: ask for fewer bins"
             if most_bins
-            else "Not even one would fit:"
+            else "Not even one would fit: add rows"
         )
-        error = FloorError(f"Found no {n_bins} bins that each have {self}. {cure} lower the floor.")
+        bins = f"{n_bins} bins that each have" if n_bins > 1 else "bin that has"
+        error = FloorError(f"Found no {bins} {self}. {fits}{', or lower the floor' * bool(self)}.")
         error.most_bins = most_bins
         return error
 

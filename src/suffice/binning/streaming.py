@@ -95,7 +95,10 @@ def _ready(block: Block, frame: Frame) -> Rows:
 
 def _drawn(block: Block, positions: Labels, chances: Floats) -> tuple[Block, Floats]:
     part = block.part(positions)
-    return part._replace(weights=part.all_weights() / chances), chances
+    gaps = block.gaps()
+    return join([part._replace(weights=part.all_weights() / chances), gaps]), np.r_[
+        chances, np.ones(len(gaps.scores))
+    ]
 
 
 def _draw_evenly(chance: float, seed: int, block: Block) -> tuple[Block, Floats]:

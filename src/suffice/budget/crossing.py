@@ -8,12 +8,13 @@ import numpy as np
 from suffice.binning.fitting import Problem
 from suffice.binning.floors import FloorError
 from suffice.binning.holdout import LEAST_HELD_ROWS, Side
-from suffice.binning.reports.assess import Assessment, Influence, Tally
+from suffice.binning.reports.assess import Assessment, Tally
+from suffice.binning.reports.uncertainty import Influence
 from suffice.binning.rules.base import Rule
 from suffice.binning.search.cells import cell_totals
 from suffice.binning.search.starting import TooFewRows
 from suffice.core.arrays import Floats, Labels
-from suffice.core.blocks import MemorySource, held
+from suffice.core.blocks import MemorySource, held, join
 from suffice.core.errors import InputError
 
 Fitter = Callable[[int], Rule]
@@ -25,7 +26,9 @@ class Half:
         if len(block.scores) < LEAST_HELD_ROWS:
             raise InputError("Too few rows.")
         # Doubled weights stand for all rows, which priors and floors on weight need.
-        self.source = held(block._replace(weights=2 * block.all_weights()), source)
+        self.source = held(
+            join([block._replace(weights=2 * block.all_weights()), source.whole.gaps()]), source
+        )
         floors = replace(problem.floors, effective_rows=problem.floors.effective_rows / 2)
         self.problem = problem.on(self.source, floors)
         if self.problem.space.rank != problem.space.rank:
@@ -33,12 +36,10 @@ class Half:
         self.influence = Influence(self.problem.space, self.source.whole)
 
     def measure(self, rule: Rule) -> tuple[float, Floats]:
-        """Return a rule's objective on these rows, and each row's centred effect on it."""
+        """Return a rule's efficiency on these rows, less its excess, and each row's centred effect on it."""
         known, labels = quick_look(self.problem, self.source, rule)
-        if known.objective == -np.inf:
-            return -np.inf, np.zeros(len(labels))
-        effects = self.influence.on(known, labels)
-        return known.objective, effects - effects.mean()
+        effects, excess = self.influence.on(known, labels)
+        return known.efficiency - excess, effects - effects.mean()
 
 
 class Crossing:
@@ -54,7 +55,7 @@ class Crossing:
         except InputError:  # all rows together passed the same checks, so a half is too small
             self.halves = []
         self.fitters = [make(half.problem, half.source) for half in self.halves]
-        self.objectives: list[float] = []
+        self.figures: list[float] = []
         self.effects: list[np.ndarray] = []
 
     def step(self, n_bins: int) -> bool:
@@ -64,14 +65,14 @@ class Crossing:
         except (TooFewRows, FloorError):
             rules, self.fitters = [], []
         found = [half.measure(rule) for half, rule in zip(self.halves[::-1], rules, strict=False)]
-        self.objectives.append(sum(value for value, _ in found) / 2 if found else np.nan)
+        self.figures.append(sum(value for value, _ in found) / 2 if found else np.nan)
         if found:
             self.effects.append(np.concatenate([effects for _, effects in found], dtype=np.float32))
         return bool(rules)
 
     def covariance(self) -> Floats:
-        """Return the sampling covariance of the held-out objectives. Neighbours share most of their noise."""
-        covariance = np.full((len(self.objectives),) * 2, np.nan)
+        """Return the sampling covariance of the held-out figures. Neighbours share most of their noise."""
+        covariance = np.full((len(self.figures),) * 2, np.nan)
         if count := len(self.effects):
             covariance[:count, :count] = 0.0
             for at in range(0, len(self.effects[0]), 1 << 14):

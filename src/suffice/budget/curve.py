@@ -9,7 +9,8 @@ import numpy as np
 from suffice.binning.fitting import Fitted, Problem, fit_planes, in_order
 from suffice.binning.floors import FloorError
 from suffice.binning.layout import COUNT, Frame
-from suffice.binning.reports.assess import Assessment, Tally, efficiency_interval, tally_block
+from suffice.binning.reports.assess import Assessment, Tally, tally_block
+from suffice.binning.reports.uncertainty import interval
 from suffice.binning.rules.base import Rule
 from suffice.binning.rules.quantizer import Quantizer
 from suffice.binning.search.cells import cell_totals
@@ -55,7 +56,7 @@ def trace_curve(problem: Problem, max_bins: int) -> tuple[Curve, list[Fitted[Qua
             break
     found, complete = _on_all_rows(problem, found, sample.is_whole)
     training = [fitted.assessment.efficiency for fitted in found]
-    curve = _curve(smaller, crossing, found[0].rule.n_bins, training, ending if complete else "floor")
+    curve = _curve(crossing, found[0].rule.n_bins, training, ending if complete else "floor")
     return curve, found, source
 
 
@@ -78,7 +79,7 @@ def readable_curve(
                 raise
             ending = "floor" if isinstance(refusal, FloorError) else "rows"
             break
-    return _curve(smaller, crossing, least, training, ending)
+    return _curve(crossing, least, training, ending)
 
 
 def _next_rung(
@@ -134,15 +135,14 @@ def _tally_all(frame: Frame, rules: list[Quantizer], block: Block) -> Tally:
     return Tally(np.vstack([first.totals, *others]), first.concentration)
 
 
-def _curve(problem: Problem, crossing: Crossing, least: int, training: list[float], ending: str) -> Curve:
-    space, size = problem.space, len(training)
-    objectives, covariance = crossing.objectives[:size], crossing.covariance()[:size, :size]
-    held_out, variances = np.array([space.efficiency(value) for value in objectives]), covariance.diagonal()
+def _curve(crossing: Crossing, least: int, training: list[float], ending: str) -> Curve:
+    size = len(training)
+    held_out, covariance = np.array(crossing.figures[:size]), crossing.covariance()[:size, :size]
+    variances = covariance.diagonal()
     bands = [
-        (np.nan, np.nan) if np.isnan(value) else efficiency_interval(space, value, variance**0.5)
-        for value, variance in zip(objectives, variances.tolist(), strict=True)
+        (np.nan, np.nan) if np.isnan(figure) else interval(figure, variance**0.5)
+        for figure, variance in zip(held_out.tolist(), variances.tolist(), strict=True)
     ]
-    slopes = np.ones(size) if space.goal.is_trace else held_out / space.n_interest
-    joint = covariance * np.outer(slopes, slopes)
-    noise = np.sqrt(np.maximum(joint.diagonal()[:, None] + joint.diagonal() - 2 * joint, 0.0))
-    return Curve(np.arange(least, least + size), np.array(training), held_out, np.array(bands), noise, ending)
+    noise = np.sqrt(np.maximum(variances[:, None] + variances - 2 * covariance, 0.0))
+    counts = np.arange(least, least + size)
+    return Curve(counts, np.array(training), held_out.clip(min=0.0), np.array(bands), noise, ending)

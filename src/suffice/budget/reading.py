@@ -60,10 +60,7 @@ def read(curve: Curve, target: float | None, lie_apart: Callable[[int], bool]) -
         )
         return Reading(best, "target not reached", reason)
     if n_bins := _corner(curve, lie_apart):
-        reason = (
-            f"The scores fall into {n_bins} natural group{'s' * (n_bins > 1)}: {keeps(n_bins)}, "
-            "and further gains collapse."
-        )
+        reason = f"The scores fall into {n_bins} natural groups: {keeps(n_bins)}, and further gains collapse."
         return Reading(n_bins, "corner", reason)
     default = first_reaching(curve, DEFAULT_LEVEL)
     if flat and flat < (default or math.inf):
@@ -94,14 +91,8 @@ def read_readable(curve: Curve) -> Reading:
     """The features limit what edges or cuts can keep, so the default is a share of the best figure."""
     kept, where = figures(curve)
     best = int(np.nanargmax(kept))
-    within = np.nan_to_num(curve.gain_noise[:, best])
-    n_bins = int(
-        curve.counts[
-            np.argmax(
-                kept >= np.minimum(DEFAULT_LEVEL * kept[best], kept[best] - within).clip(max=kept[best])
-            )
-        ]
-    )
+    slack = np.maximum((1 - DEFAULT_LEVEL) * kept[best], NOISE * np.nan_to_num(curve.gain_noise[:, best]))
+    n_bins = int(curve.counts[np.argmax(kept >= kept[best] - slack)])
     reason = (
         f"{n_bins} is the fewest that keep {DEFAULT_LEVEL:.0%} of the best figure {where}, "
         "or are within its noise. "
@@ -113,7 +104,7 @@ def read_readable(curve: Curve) -> Reading:
 def _corner(curve: Curve, lie_apart: Callable[[int], bool]) -> int | None:
     losses = np.maximum(1 - curve.training, EVERYTHING)
     gains = np.diff(-np.log(losses), prepend=0.0)
-    for at in range(len(gains) - 1, -1, -1):
+    for at in np.flatnonzero(curve.counts > 1)[::-1].tolist():
         collapses = at + 1 < len(gains) and gains[at] > COLLAPSE * gains[at + 1 :].max() and gains[at] > 0
         if (collapses or (losses[at] == EVERYTHING and gains[at] > 0)) and lie_apart(int(curve.counts[at])):
             return int(curve.counts[at])
@@ -124,7 +115,10 @@ def _flat_from(curve: Curve) -> int | None:
     """Return the first count that no later one beats by more than the noise of their difference."""
     held = curve.held_out[~np.isnan(curve.held_out)]
     for at in range(len(held) - (LEAST_FLAT_COUNTS if curve.ending != "rows" else 0)):
-        if held[at] > 0 and (held[at:] - held[at] <= NOISE * curve.gain_noise[at, at : len(held)]).all():
+        if (
+            held[at] > held.max() / 2
+            and (held[at:] - held[at] <= NOISE * curve.gain_noise[at, at : len(held)]).all()
+        ):
             return int(curve.counts[at])
     return None
 

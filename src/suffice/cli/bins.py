@@ -32,7 +32,7 @@ def bin_events(
     files: list[str],
     /,
     *,
-    bins: str,
+    bins: str = "auto",
     output: Path | None = None,
     edges: str | None = None,
     cuts: Words = None,

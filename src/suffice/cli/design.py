@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     from suffice.tables import Table
 
 
+BY_FILE = "file"
+
+
 def design(
     files: list[str],
     /,
@@ -44,7 +47,7 @@ def design(
     files
         A table, several with the same columns, a glob, or - for standard input.
     process
-        The column that says which process each event belongs to.
+        The column that says which process each event belongs to, or file if each file is one process.
     signal
         The process, or processes, whose strength is measured.
     bins
@@ -83,6 +86,11 @@ def design(
         _variations(table, variation),
     )
     weights = [name for name in (weight, *(side for pair in variations.values() for side in pair)) if name]
+    priors = assignments(prior, "--prior")
+    if (pyhf or combine) and max(priors.values(), default=0) > 2:
+        raise InputError(
+            "A --prior is a relative error, so 10% is 0.1. Exports take at most 2; leave it out to float."
+        )
     columns = event_columns(table, process, weights, names(features, table.columns))
     found = design_categories(
         columns,
@@ -90,7 +98,7 @@ def design(
         signal=names(signal, list(map(str, set(columns[process].tolist())))),
         n_bins=count,
         weights=weight,
-        priors=assignments(prior, "--prior"),
+        priors=priors,
         variations=variations,
         mc_error=not no_mc_error,
         classifier=None if no_classifier else "auto",

@@ -20,9 +20,9 @@ class Search:
     Parameters
     ----------
     weight
-        The column of weights, which may be signed. By default one called "weight", if there is one.
+        The column of weights, which may be signed. By default one with a name such as weight or mcWeight.
     unweighted
-        Ignore a column called "weight".
+        Ignore such a column.
     min_weight
         The least total weight of a bin. In a design, that of its background.
     min_effective_rows

@@ -36,6 +36,17 @@ class Block(NamedTuple):
         weights, features = (array[rows] if len(array) else array for array in (self.weights, self.features))
         return Block(self.scores[rows], weights, start, features)
 
+    def gaps(self) -> "Block":
+        """Return, without weight, a row for each feature that is ever missing.
+
+        Added to a part of the rows, they tell a rule that it needs a place for missing values.
+        """
+        missing = np.isnan(self.features)
+        rows = (
+            np.unique(missing.argmax(axis=0)[missing.any(axis=0)]) if missing.any() else np.empty(0, np.int64)
+        )
+        return self.part(rows)._replace(weights=np.zeros(len(rows)))
+
     def pieces(self) -> list["Block"]:
         if 0 < len(self.scores) <= BLOCK_ROWS:
             return [self]

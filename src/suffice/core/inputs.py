@@ -10,7 +10,7 @@ import numpy as np
 from suffice.core.arrays import Floats, Labels
 from suffice.core.blocks import UNIT_WEIGHTS, MemorySource
 from suffice.core.errors import InputError, listing
-from suffice.core.names import is_saved_index_name, is_weight_name
+from suffice.core.names import is_identifier_name, is_saved_index_name, is_weight_name
 
 MOST_BINS = 1024
 MOST_PARAMETERS = 100
@@ -164,16 +164,22 @@ def as_labels(data: Any, what: str, n_rows: int, n_bins: int | None, first_row: 
     return values.astype(np.int32)
 
 
-def _without_weights(columns: Mapping[str, Any], weights: Any) -> dict[str, Any]:
-    """Leave out a saved index and, if there are weights, their column and any that is called "weight"."""
-    used = weights if isinstance(weights, str) else None
+def _score_columns(columns: Mapping[str, Any], weights: Any) -> dict[str, Any]:
+    """Leave out the weights, row indices and identifiers."""
+    own_name = weights if isinstance(weights, str) else getattr(weights, "name", None)
+    if not isinstance(weights, str) and not (
+        own_name in columns and np.array_equal(columns[own_name], weights)
+    ):
+        own_name = None
     return {
         name: column
         for name, column in columns.items()
-        if name != used
-        and not is_saved_index_name(name)
-        and not (weights is not None and is_weight_name(name))
+        if name != own_name and not is_weight_name(name) and not is_identifier(name, column)
     }
+
+
+def is_identifier(name: str, column: Any) -> bool:
+    return is_saved_index_name(name) or (is_identifier_name(name) and np.asarray(column).dtype.kind != "f")
 
 
 def memory_source(
@@ -184,7 +190,8 @@ def memory_source(
     if isinstance(scores, ScoreTable):
         weights, estimated_by = scores.weights if weights is None else weights, scores.estimated_by
     elif (columns := named_columns(scores, what)) is not None:
-        scores, weights = _without_weights(columns, weights), _find_weights(columns, weights, what)
+        scores = columns if wanted else _score_columns(columns, weights)
+        weights = _find_weights(columns, weights, what)
     if isinstance(weights, str):
         raise InputError(f"weights is the name {weights!r}, but {what} has no such column. Pass the numbers.")
     matrix, names = as_matrix(scores, what, wanted)

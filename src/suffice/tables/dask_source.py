@@ -13,6 +13,7 @@ from uuid import uuid4
 import dask
 import dask.array
 import numpy as np
+from dask.base import tokenize
 
 from suffice.core import progress
 from suffice.core.blocks import NO_FEATURES, Block, Outcome, Sum
@@ -54,8 +55,9 @@ class DaskSource(Distributed):
     """`companion` is one more column for each row, such as its label. It reaches tasks as the features."""
 
     def __init__(self, scores: Any, weights: Any, wanted: Names = None, companion: Any = None) -> None:
-        self.wanted = wanted
         is_frame = not isinstance(scores, dask.array.Array)
+        if is_frame and is_dask(weights) and weights.name in list(getattr(scores, "columns", ())):
+            weights = weights.name if tokenize(weights) == tokenize(scores[weights.name]) else weights
         if not is_frame and scores.ndim == 2:
             scores = scores.rechunk({1: -1})
         example = scores._meta_nonempty[:1] if is_frame else np.zeros((1, *scores.shape[1:]))
@@ -80,7 +82,7 @@ class DaskSource(Distributed):
         return f"row {row}"
 
     def _tasks(self, task: Callable[[Block], Any]) -> list[Any]:
-        run = dask.delayed(_Run(task, self.wanted), name=f"suffice-{uuid4().hex}")
+        run = dask.delayed(_Run(task, self.names), name=f"suffice-{uuid4().hex}")
         return [run(*part) for part in self.parts]
 
 

@@ -10,8 +10,9 @@ from suffice.core import progress
 from suffice.core.blocks import NO_FEATURES, UNIT_WEIGHTS, Block, Outcome, Source, Sum, held, join
 from suffice.core.errors import InputError, listing
 from suffice.core.inputs import blank_unweighted, check_width
-from suffice.core.names import is_weight_name
+from suffice.core.names import is_about_weights, is_weight_name
 from suffice.core.workers import Workers
+from suffice.tables.columns import Kind
 from suffice.tables.table import Table
 
 MOST_HELD_VALUES = 1 << 24  # larger inputs are streamed
@@ -22,8 +23,11 @@ def weight_column(table: Table, given: str | None) -> str | None:
     if given is not None:
         return table.find(given)
     named = [name for name in table.columns if is_weight_name(name)]
+    named = [name for name in named if name.strip().casefold() == "weight"] or named
     if len(named) > 1:
-        raise InputError(f"{table.name} has the columns {listing(named)}. Say which holds the weights.")
+        raise InputError(
+            f"{table.name} has the columns {listing(named)}. Say which holds the weights, with --weight."
+        )
     return named[0] if named else None
 
 
@@ -33,10 +37,18 @@ def choose_columns(
     """Return the columns that were asked for, or else all numeric ones but indices, weights and `used`."""
     if given:
         chosen = [table.find(name) for name in given]
+        for name, kind in zip(chosen, table.kinds(chosen), strict=True):
+            if kind is Kind.TEXT:
+                raise InputError(
+                    f"The column {name!r} of {table.name} holds text. To use it as {purpose}, code it as numbers."
+                )
         if len(set(chosen)) < len(chosen):
             raise InputError(f"The {purpose} name a column twice: {listing(chosen)}.")
         return chosen
-    chosen = [name for name in table.numeric_columns() if name not in used and not is_weight_name(name)]
+    usable = {*table.numeric_columns(), *(table.columns_of(Kind.FLAG) if purpose == "features" else ())}
+    chosen = [
+        name for name in table.columns if name in usable and name not in used and not is_about_weights(name)
+    ]
     if not chosen:
         raise InputError(
             f"{table.name} has no numeric column to use as {purpose}. "

@@ -19,7 +19,6 @@ from suffice.core.blocks import Block, Source
 from suffice.core.workers import Workers
 
 Labeller = Callable[[Block], Labels]
-Z_95 = 1.959964
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,7 @@ class Assessment:
 
     space: Space
     tally: Tally
-    standard_error: float | None = None  # of the objective
+    interval: tuple[float, float] | None = None  # 95%, for the efficiency
 
     @cached_property
     def frame(self) -> Frame:
@@ -67,11 +66,6 @@ class Assessment:
         found = find_cautions(self.space, self.tally.totals, self.tally.concentration)
         singular = "These bins keep nothing along some direction, so their efficiency is 0."
         return found if self.objective > -math.inf else (singular, *found)
-
-    @property
-    def interval(self) -> tuple[float, float] | None:
-        error = self.standard_error
-        return None if error is None else efficiency_interval(self.space, self.objective, error)
 
     @cached_property
     def report(self) -> InformationReport:
@@ -115,29 +109,8 @@ class Assessment:
         )
 
 
-def efficiency_interval(space: Space, objective: float, error: float) -> tuple[float, float]:
-    """What is lost is a positive sum with a long upper tail, so the interval is even in its logarithm."""
-    best = 1.0 if space.goal.is_trace else 0.0
-    loss, reach = best - objective, Z_95 * error
-    if reach < loss:
-        ends = (loss * math.exp(reach / loss), loss * math.exp(-reach / loss))
-    else:
-        ends = (loss + reach, max(loss - 2 * math.log1p(reach / 2), min(loss, 0.0)))
-    low, high = (max(space.efficiency(best - end), 0.0) for end in ends)
-    return low, high
-
-
 def assess(source: Source, space: Space, labeller: Labeller, n_bins: int, workers: Workers) -> Assessment:
     return Assessment(space, source.add_up(partial(tally_block, space.frame, labeller, n_bins), workers))
-
-
-def with_error(source: Source, known: Assessment, labeller: Labeller, workers: Workers) -> Assessment:
-    """Add the sampling error, which is meaningful only if the labels were not fitted on these rows."""
-    if known.objective == -math.inf:
-        return Assessment(known.space, known.tally, 0.0)
-    count, first, second = source.add_up(partial(influence_sums, known, labeller), workers).tolist()
-    variance = max(second - first**2 / count, 0.0) * count / max(count - 1, 1)
-    return Assessment(known.space, known.tally, math.sqrt(variance))
 
 
 def tally_block(frame: Frame, labeller: Labeller, n_bins: int, block: Block) -> Tally:
@@ -145,34 +118,6 @@ def tally_block(frame: Frame, labeller: Labeller, n_bins: int, block: Block) -> 
     rows = passes.make_rows(block.scores, block.weights, frame, alone)
     totals = passes.count_totals(rows, labeller(block), n_bins, frame, alone)
     return Tally(totals, passes.concentration(rows, frame, alone))
-
-
-class Influence:
-    """Each row's first-order effect on the objective: through J, less that through I."""
-
-    def __init__(self, space: Space, block: Block) -> None:
-        self.weights, self.centre = block.all_weights() * space.frame.per_weight, space.centre()
-        self.points = (block.scores - space.moments.mean) @ space.frame.whitening.T + self.centre
-        self.points[self.weights == 0] = 0.0
-        interest = self.points[:, space.frame.n_nuisance :]
-        self.full = np.einsum("ia,ia->i", interest, interest)
-
-    def on(self, known: Assessment, labels: Labels) -> Floats:
-        frame, bins, full = known.frame, known.derived[0], self.full
-        means = bins.means.T + self.centre
-        slopes = (means @ passes.gradient(frame, bins)) * (bins.share > 0)[:, None]
-        kept = np.einsum("ia,ia->i", (2 * slopes).take(labels, axis=0), self.points)
-        kept -= (slopes * means).sum(axis=1).take(labels)
-        if known.space.goal.is_trace:
-            full = np.einsum("ia,ia->i", self.points @ passes.binned(frame, bins), self.points) / len(
-                frame.base
-            )
-        return np.asarray((kept - full) * self.weights)
-
-
-def influence_sums(known: Assessment, labeller: Labeller, block: Block) -> Floats:
-    effects = Influence(known.space, block).on(known, labeller(block))
-    return np.array([np.count_nonzero(block.all_weights()), effects.sum(), np.square(effects).sum()])
 
 
 def given_labels(labels: Labels) -> Labeller:

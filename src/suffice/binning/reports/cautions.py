@@ -44,14 +44,14 @@ def find_cautions(space: Space, totals: Floats, concentration: float) -> tuple[s
     if concentration * FEW_CARRIERS > space.rank:
         found.append(
             f"A few rows carry the information: about {max(space.rank / concentration, 1):.0f} for each "
-            "direction. New rows may give a very different figure. Check on held-out rows, and consider "
+            "direction. New rows may give a very different figure. Measure it on other rows, and consider "
             "min_effective_rows."
         )
     if lonely := counts.count(1.0):
         found.append(
             f"{lonely} of the {len(counts)} bins hold{'s' * (lonely == 1)} just one row, "
             "so the figure on these "
-            "rows is optimistic. Check on held-out rows, or set min_effective_rows."
+            "rows is optimistic. Measure it on other rows, or set min_effective_rows."
         )
     if spoilt := [k for k, weight in enumerate(weights) if weight <= 0 and counts[k]]:
         found.append(
@@ -63,7 +63,7 @@ def find_cautions(space: Space, totals: Floats, concentration: float) -> tuple[s
             found.append(
                 "The binned information is nearly singular: "
                 f"one direction keeps {max(weakest, 0):.2%}. The fit "
-                "will barely constrain a nuisance parameter. Check on held-out rows, or add bins or a prior."
+                "will barely constrain a nuisance parameter. Measure it on other rows, or add bins or a prior."
             )
     return tuple(found)
 

@@ -13,14 +13,14 @@ from suffice.core import progress
 from suffice.core.arrays import Labels, Singles
 from suffice.core.workers import Workers
 
-CELLS_PER_BIN, LEAST_CELLS, ROWS_PER_CELL = 60, 2400, 16
+CELLS_PER_BIN, LEAST_CELLS, USUAL_CELLS, ROWS_PER_CELL = 50, 1200, 2400, 16
 SURPLUS = (2.0, 1.2, 3.0, 1.5)  # a start merges down from this many cells a bin
 LEAST_DRAWN, DRAWN_PER_BIN = 400, 24  # cells that a start spreads its centres over
 WAVE, MOST_STARTS = 8, 24
-START_BINS = 288  # in all starts together
+START_BINS = 192  # in all starts together
 MOST_FINALISTS, MOST_FINAL_ROWS = 4, 250_000
 HEAT_STEPS, HEAT_GAIN = 20, 2e-5
-FINAL_STEPS, FINAL_GAIN = 25, 5e-6
+FINAL_STEPS, FINAL_GAIN = 12, 5e-6
 SAME = 0.9  # starts that agree on this share of the cells have found one optimum
 RESOLUTION = 2e-4  # the final should tell efficiencies apart to this share
 START_WORK = 1 << 34  # multiply-adds in one start's climb, so that Ctrl-C never waits long
@@ -39,7 +39,8 @@ class Race:
         self.rows, self.frame, self.workers = rows, frame, workers
         self.seed = seed % (1 << 40) << 20
         n_rows = len(rows.scores)
-        size = min(max(LEAST_CELLS, CELLS_PER_BIN * most_bins), max(n_rows // 6, 600, 8 * most_bins))
+        usual = min(max(n_rows // ROWS_PER_CELL, LEAST_CELLS), USUAL_CELLS)
+        size = min(max(usual, CELLS_PER_BIN * most_bins), max(n_rows // 6, 600, 8 * most_bins))
         self.cells = rows
         if size < n_rows / 2.5:
             some = sample(rows, ROWS_PER_CELL * size, frame, self.seed, workers)

@@ -98,9 +98,12 @@ class Walk:
         if not first:
             return passes.gradient(self.frame, self.bins)
         kept, nuisance = passes.binned(self.frame, self.bins), self.bins.root[:first]
-        self.slopes += kept[first:, :first] - self.slopes @ kept[:first, :first]
+        # Only cancelling weights can make a nuisance seem to keep more than all, and the step overshoot.
+        size = 1 / max(float(np.linalg.eigvalsh(kept[:first, :first])[-1]), 1.0)
+        self.slopes += size * (kept[first:, :first] - self.slopes @ kept[:first, :first])
         efficient = np.hstack([-self.slopes, np.eye(len(self.slopes))])
-        inner = efficient @ kept @ efficient.T + 1e-12 * np.eye(len(efficient))
+        inner = efficient @ kept @ efficient.T
+        inner += 1e-12 * (1 + inner.trace()) * np.eye(len(inner))
         return np.asarray(efficient.T @ np.linalg.solve(inner, efficient) + self.say * nuisance.T @ nuisance)
 
     def _judge(self) -> float:
