@@ -127,7 +127,7 @@ def test_noise_in_held_out_means_buys_no_bins():
                 for chance in (0.3, 0.2 + 0.2 * (values > 60))
             ]
         ]
-    assert np.median(counts, axis=0).tolist() == [1, 2]
+    assert np.median(counts, axis=0).tolist() == [2, 2]  # centred scores need two
     fit = sf.fit_edges(values, sf.outcome_scores(luck < 0.3), n_bins=20, validation=0.25)
     assert fit.validation_report.confidence_interval[0] == 0
 

@@ -201,7 +201,10 @@ def figures(model: FitModel, trials: list[Ledger]) -> dict[str, Any]:
 
 
 def unmeasured(sigma: float) -> tuple[str, ...]:
-    reason = "These bins cannot tell the signal from a floating background. Give that a prior, or use other inputs."
+    reason = (
+        "These bins cannot tell the signal from a floating background. Give that a prior, "
+        "or use other inputs."
+    )
     return (reason,) if sigma == math.inf else ()
 
 

@@ -106,7 +106,8 @@ def read_events(
         ]
         if not all(1 / 3 < side.sum() / (weights.sum() or 1.0) < 3 for side in varied[place]):
             raise InputError(
-                f"The variation {name!r} changes the total yield from {weights.sum():g} to {varied[place, 0].sum():g} "
+                f"The variation {name!r} changes the total yield from {weights.sum():g} to "
+                f"{varied[place, 0].sum():g} "
                 f"and {varied[place, 1].sum():g}. Give whole weights, not factors on the nominal ones."
             )
     model = FitModel.given(processes, signal, priors, map(str, variations), mc_error)
@@ -200,7 +201,7 @@ def _why_no_feature(name: str, column: Any, codes: Labels, weights: Floats, vari
     if (is_identifier_name(name) or counts_rows) and (values == np.rint(values)).all():
         return "an identifier"
     if 1 < len(distinct) <= min(4 * MOST_PROCESSES, len(values) // LEAST_EVENTS):
-        # Real features never sort the processes perfectly: this is a sample's number or cross section, or a flag.
+        # Real features never sort the processes perfectly: this is a flag, or a constant of each sample.
         shares = (
             np.bincount(codes * len(distinct) + places, minlength=(codes.max() + 1) * len(distinct)).reshape(
                 -1, len(distinct)

@@ -9,7 +9,7 @@ import numpy as np
 from suffice.analysis.candidates import EQUAL_WIDTH, QUANTILES, Part
 from suffice.analysis.categories import Sorter
 from suffice.analysis.events import Events
-from suffice.analysis.model import Ledger
+from suffice.analysis.model import FitModel, Ledger
 from suffice.binning.floors import FloorError, Floors
 from suffice.binning.search.starting import TooFewRows
 from suffice.core import progress, seeds
@@ -45,7 +45,9 @@ class Selector:
 
     def select(self, n_bins: int) -> Selection:
         choosing, quoting = self.pairs[: 2 * CHOOSING_SPLITS], self.pairs[2 * CHOOSING_SPLITS :]
-        errors = {method: self._error(method, n_bins, choosing) for method in self.whole.candidates()}
+        errors = {
+            method: self._error(self.model, method, n_bins, choosing) for method in self.whole.candidates()
+        }
         refusals = []
         for method in sorted(
             errors, key=lambda name: errors[name] * (1 - QUANTILE_EDGE * (name == QUANTILES))
@@ -66,10 +68,13 @@ class Selector:
 
     def choose_count(self) -> tuple[int, str]:
         """Return the fewest bins whose held-out error is close to the least."""
-        least = self.model.least_bins
+        # The correction for noise is itself noisy, so a count that leans on it pays twice.
+        least, wary = self.model.least_bins, replace(self.model, noise=2 * self.model.noise)
         errors: dict[int, float] = {}
         for n_bins in sorted({max(count, least) for count in AUTO_COUNTS}):
-            error = min(self._error(method, n_bins, self.pairs[:4]) for method in self.whole.candidates())
+            error = min(
+                self._error(wary, method, n_bins, self.pairs[:4]) for method in self.whole.candidates()
+            )
             if error == np.inf and errors:
                 break
             errors[n_bins] = error
@@ -80,11 +85,11 @@ class Selector:
             f"among {', '.join(map(str, errors))}."
         )
 
-    def _error(self, method: str, n_bins: int, pairs: list[tuple[Part, Part]]) -> float:
+    def _error(self, model: FitModel, method: str, n_bins: int, pairs: list[tuple[Part, Part]]) -> float:
         """Return the mean held-out error, which is infinite unless most of the splits could be fitted."""
         trials = self._trials(method, n_bins, pairs, strict=True)
         return (
-            float(np.mean([self.model.joint_error(trial) for trial in trials]))
+            float(np.mean([model.joint_error(trial) for trial in trials]))
             if 2 * len(trials) > len(pairs)
             else np.inf
         )

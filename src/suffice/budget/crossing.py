@@ -18,6 +18,7 @@ from suffice.core.blocks import MemorySource, held, join
 from suffice.core.errors import InputError
 
 Fitter = Callable[[int], Rule]
+LEAST_ROWS_PER_BIN = 3  # with fewer, a bin shows too little scatter for its noise to be known
 
 
 class Half:
@@ -60,6 +61,8 @@ class Crossing:
 
     def step(self, n_bins: int) -> bool:
         """Measure this count, and say whether the halves could fit it."""
+        if any(len(half.source.scores) < LEAST_ROWS_PER_BIN * n_bins for half in self.halves):
+            self.fitters = []
         try:
             rules = [fit(n_bins) for fit in self.fitters]
         except (TooFewRows, FloorError):

@@ -70,6 +70,8 @@ def read(curve: Curve, target: float | None, lie_apart: Callable[[int], bool]) -
         return Reading(
             last, "floor", f"{keeps(last)}, and more would break a floor or gain nothing under it."
         )
+    if not default and last < curve.counts[-1]:
+        return Reading(last, "noise", f"{keeps(last)}, and the rows are too few to measure any more.")
     levels = ", ".join(
         f"{level:.0%} takes {first_reaching(curve, level) or f'over {last}'}" for level in LEVELS
     )

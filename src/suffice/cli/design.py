@@ -80,11 +80,8 @@ def design(
     check_outputs([output, pyhf, combine, shapes, histograms, report], table.paths)
     if combine or histograms:
         require("uproot", "hep", "Writing ROOT files")
-    process, weight, variations = (
-        table.find(process),
-        search.weight_column(table),
-        _variations(table, variation),
-    )
+    process = process if process == BY_FILE and process not in table.columns else table.find(process)
+    weight, variations = search.weight_column(table), _variations(table, variation)
     weights = [name for name in (weight, *(side for pair in variations.values() for side in pair)) if name]
     priors = assignments(prior, "--prior")
     if (pyhf or combine) and max(priors.values(), default=0) > 2:

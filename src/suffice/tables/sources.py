@@ -40,7 +40,8 @@ def choose_columns(
         for name, kind in zip(chosen, table.kinds(chosen), strict=True):
             if kind is Kind.TEXT:
                 raise InputError(
-                    f"The column {name!r} of {table.name} holds text. To use it as {purpose}, code it as numbers."
+                    f"The column {name!r} of {table.name} holds text. To use it as {purpose}, "
+                    "code it as numbers."
                 )
         if len(set(chosen)) < len(chosen):
             raise InputError(f"The {purpose} name a column twice: {listing(chosen)}.")

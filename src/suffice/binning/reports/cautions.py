@@ -63,7 +63,8 @@ def find_cautions(space: Space, totals: Floats, concentration: float) -> tuple[s
             found.append(
                 "The binned information is nearly singular: "
                 f"one direction keeps {max(weakest, 0):.2%}. The fit "
-                "will barely constrain a nuisance parameter. Measure it on other rows, or add bins or a prior."
+                "will barely constrain a nuisance parameter. Measure it on other rows, "
+                "or add bins or a prior."
             )
     return tuple(found)
 
