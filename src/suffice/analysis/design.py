@@ -27,7 +27,7 @@ from suffice.display.summary import Grid, Result, Summary, plain
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-OPTIMISM = 0.1
+OPTIMISM, FLATTERY = 0.1, 0.05
 UNSAVED = (
     "The classifier cannot be stored without pickle, so a saved rule reads its outputs: "
     "the columns that design.outputs(features) returns."
@@ -177,10 +177,16 @@ def check_count(model: FitModel, n_bins: int) -> None:
 def figures(model: FitModel, trials: list[Ledger]) -> dict[str, Any]:
     """Average the errors over some sums, and find what they would gain most by losing."""
 
+    def mean_errors(fit: FitModel) -> list[float]:
+        """It is the information whose noise averages out, not the error."""
+        precisions = np.mean([1 / fit.covariance(trial).diagonal() for trial in trials], axis=0)
+        return [float(precision) ** -0.5 if precision else math.inf for precision in precisions]
+
     def errors(fit: FitModel) -> list[float]:
+        """Quote what a fit to full-sized templates would, unless their own noise flatters it much."""
+        as_fitted = mean_errors(replace(fit, noise=max(fit.noise - 1, 0.0)))
         return [
-            float(error)
-            for error in np.mean([np.sqrt(fit.covariance(trial).diagonal()) for trial in trials], axis=0)
+            max(own, (1 - FLATTERY) * clean) for own, clean in zip(as_fitted, mean_errors(fit), strict=True)
         ]
 
     sigmas, without = errors(model), {name: errors(fit)[0] for name, fit in model.without().items()}

@@ -16,7 +16,7 @@ from suffice.core import progress, seeds
 from suffice.core.arrays import Floats
 from suffice.core.workers import Workers
 
-CHOOSING_SPLITS, QUOTING_SPLITS = 3, 2
+CHOOSING_SPLITS, QUOTING_SPLITS = 3, 3
 AUTO_COUNTS, AUTO_SLACK = (2, 3, 4, 6, 8, 12, 16, 24), 0.02
 QUANTILE_EDGE = 0.01  # a fitted candidate must beat quantiles by this share, as they cannot overfit
 
