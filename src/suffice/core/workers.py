@@ -5,8 +5,9 @@ nothing but the time taken. Each call has its own pool, which keeps forking and 
 """
 
 import os
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
 from typing import Any, Self, TypeVar
 
 from suffice.core.checks import whole_number
@@ -36,6 +37,17 @@ class Workers:
         if self._pool:
             self._pool.shutdown()
             self._pool = None
+
+    def ahead(self, items: Iterator[Item]) -> Iterator[Item]:
+        """Yield the items, making each while the one before is in use."""
+        if self.n_threads < 2:
+            yield from items
+            return
+        with ThreadPoolExecutor(1) as maker:
+            coming: Future[list[Item]] = maker.submit(list, islice(items, 1))
+            while made := coming.result():
+                coming = maker.submit(list, islice(items, 1))
+                yield made[0]
 
     def map(self, task: Callable[[Item], Outcome], items: Sequence[Item], work: float) -> list[Outcome]:
         """Apply `task` to each item. `work` is a rough count of multiply-adds for them all."""

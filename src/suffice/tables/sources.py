@@ -73,13 +73,11 @@ class FileSource:
         self.weight, self.features, self.passes = weight, list(features), 0
 
     def blocks(self) -> Iterator[Block]:
-        self.passes += 1
         start, width = 0, self.n_columns
         columns = [*self.names, *([] if self.weight is None else [self.weight]), *self.features]
         # Scores may be missing in rows without weight. The first pass names any others.
         lenient = [*(() if self.weight is None else self.names), *self.features]
         for values in self.table.blocks(columns, missing=lenient):
-            progress.report("pass {} over {}, at row {:,}", self.passes, self.table.name, start)
             scores, weights = np.ascontiguousarray(values[:, :width]), UNIT_WEIGHTS
             if self.weight is not None:
                 weights = np.ascontiguousarray(values[:, width])
@@ -91,7 +89,9 @@ class FileSource:
             start += len(values)
 
     def map(self, task: Callable[[Block], Outcome], workers: Workers) -> Iterator[Outcome]:
-        for block in self.blocks():
+        self.passes += 1
+        for block in workers.ahead(self.blocks()):
+            progress.report("pass {} over {}, at row {:,}", self.passes, self.table.name, block.start)
             yield from workers.map(task, block.pieces(), 16 * block.scores.size)
 
     def add_up(self, task: Callable[[Block], Sum], workers: Workers) -> Sum:

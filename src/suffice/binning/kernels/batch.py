@@ -18,6 +18,7 @@ from suffice.binning.kernels.signatures import (
     PLANES,
     READ_MATRIX,
     ROWS,
+    index,
 )
 from suffice.binning.kernels.tiles import transpose, weight_of
 from suffice.binning.kernels.totals import book, evaluate
@@ -40,7 +41,7 @@ def height(tiles: Any, tile: int, planes: Any, which: int) -> Any:
 @inline
 def highest(tiles: Any, tile: int, planes: Any) -> Any:
     """Return the height and number of each row's highest plane. The lowest number wins a tie."""
-    top, label = height(tiles, tile, planes, 0), repeat(np.int32(0), TILE)
+    top, label = height(tiles, tile, planes, index(0)), repeat(np.int32(0), TILE)
     for which in range(1, len(planes)):
         value = height(tiles, tile, planes, which)
         label = where(value > top, which, label)
@@ -54,7 +55,7 @@ def predict(scores: Floats, planes: Floats, labels: Labels) -> bool:
     columns, finite = np.empty((1, scores.shape[1], TILE)), -1
     for start in range(0, len(scores), TILE):
         transpose(scores, start, columns)
-        top, label = highest(columns, 0, planes)
+        top, label = highest(columns, index(0), planes)
         store(labels, (start,), label)
         finite &= bits(top - top == 0.0)
     return finite == -1
@@ -72,14 +73,14 @@ def reassign(rows: Rows, frame: Frame, planes: Singles, labels: Labels, totals: 
         if labels[start] == UNASSIGNED:
             for row in range(start, start + count):
                 labels[row] = to = chosen[row - start]
-                book(rows.scores, row, weight_of(rows.weights, row), frame.origin, totals, to, 1.0)
+                book(rows.scores, row, weight_of(rows.weights, row), frame.origin, totals, index(to), 1.0)
             continue
         changed = bits(label != load_first(labels, (start,), TILE, count))
         while changed and lowest(changed) < count:
             row, to = start + lowest(changed), chosen[lowest(changed)]
             weight = weight_of(rows.weights, row)
-            book(rows.scores, row, weight, frame.origin, totals, labels[row], -1.0)
-            book(rows.scores, row, weight, frame.origin, totals, to, 1.0)
+            book(rows.scores, row, weight, frame.origin, totals, index(labels[row]), -1.0)
+            book(rows.scores, row, weight, frame.origin, totals, index(to), 1.0)
             labels[row] = to
             changed &= changed - 1
 

@@ -1,5 +1,6 @@
 """Compiler options, the cache and the notice that compilation is under way, declared once."""
 
+import gc
 import hashlib
 import os
 import sys
@@ -10,6 +11,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.compiler_lock import global_compiler_lock
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -29,8 +31,8 @@ def kernel(*argument_types: Any) -> Callable[[Function], Function]:
                 _cache_if_possible(compiled)
         finally:
             numba.config.CACHE_DIR = users_folder
-        with event.install_listener("numba:compile", _NOTICE):
-            compiled.compile(argument_types)
+        if not _load_quickly(compiled, argument_types):
+            _compile(compiled, argument_types)
         compiled.disable_compile()
         return cast(Function, compiled)
 
@@ -51,6 +53,38 @@ def inline(function: Function) -> Function:
     """Like `step`, for a few lines whose lanes must stay in registers."""
     compiled = numba.njit(_nrt=False, no_cpython_wrapper=True, forceinline=True, **OPTIONS)(function)
     return cast(Function, compiled)
+
+
+def _compile(compiled: Any, argument_types: tuple[Any, ...]) -> None:
+    # The compiler makes millions of objects, and searching them for cycles takes much of its time.
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        with event.install_listener("numba:compile", _NOTICE):
+            compiled.compile(argument_types)
+    finally:
+        if was_collecting:
+            gc.enable()
+
+
+def _load_quickly(compiled: Any, argument_types: tuple[Any, ...]) -> bool:
+    """Load cached code as Numba does, but without first importing all that it could compile.
+
+    That would be a third of a small command's time. If Numba's internals change, the usual way is taken.
+    """
+    context = compiled.targetctx
+    try:
+        from numba.core.runtime import rtsys
+
+        with global_compiler_lock:
+            rtsys.initialize(context)
+            if (found := compiled._cache._load_overload(argument_types, context)) is None:
+                return False
+            context.insert_user_function(found.entry_point, found.fndesc, [found.library])
+            compiled.add_overload(found)
+    except (AttributeError, ImportError, OSError, TypeError):
+        return False
+    return True
 
 
 @cache

@@ -73,7 +73,7 @@ def screen(rows: Rows, frame: Frame, bins: Bins, labels: Labels, caution: float,
         label = load_first(labels, (start,), TILE, min(TILE, len(labels) - start))
         home, per_home = zero, zero
         for which in range(n_bins):
-            value = height(image, 0, planes, which)
+            value = height(image, index(0), planes, which)
             home = where(label == which, value, home)
             per_home = where(label == which, per_share[which], per_home)
             store(distances, (which, 0), where(label == which, np.inf, value))
@@ -165,7 +165,7 @@ def appraise(
     """Write the exact gain, or 0, and the bin of each listed row's best move. Nothing moves."""
     work = np.empty(len(bins.root) + GROUP)
     for i in range(len(positions)):
-        targets[i], gain, _ = best_move(rows, frame, bins, positions[i], labels[positions[i]], work)
+        targets[i], gain, _ = best_move(rows, frame, bins, positions[i], index(labels[positions[i]]), work)
         gains[i] = gain if frame.code == TRACE else math.log1p(gain)
 
 

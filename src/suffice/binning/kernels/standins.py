@@ -106,7 +106,7 @@ def arrange(rows: Rows, centres: Positions, hubs: Singles, planes: Singles, ends
             row = centres[min(start + lane, len(centres) - 1)]
             for a in range(tile.shape[1]):
                 tile[0, a, lane] = rows.tiles[row // TILE, a, row % TILE]
-        store(nearest, (start,), highest(tile, 0, hubs)[1])
+        store(nearest, (start,), highest(tile, index(0), hubs)[1])
     for i in range(len(centres)):
         ends[nearest[i]] += 1
     for hub in range(len(hubs)):

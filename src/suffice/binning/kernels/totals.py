@@ -17,6 +17,7 @@ from suffice.binning.kernels.signatures import (
     READ_VECTOR,
     STACK,
     VECTOR,
+    index,
 )
 from suffice.binning.kernels.tiles import weight_of
 from suffice.binning.layout import COUNT, GROUP, SQUARES, STRIP, SUMS, TRACE, WEIGHT, Bins, Frame
@@ -44,7 +45,7 @@ def book(
 @kernel(READ_MATRIX, READ_VECTOR, READ_LABELS, READ_VECTOR, MATRIX)
 def add_totals(scores: Floats, weights: Floats, labels: Labels, origin: Floats, totals: Floats) -> None:
     for row in range(len(labels)):
-        book(scores, row, weight_of(weights, row), origin, totals, labels[row], 1.0)
+        book(scores, row, weight_of(weights, row), origin, totals, index(labels[row]), 1.0)
 
 
 @kernel(LABELS, READ_LABELS)

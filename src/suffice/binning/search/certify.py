@@ -10,7 +10,6 @@ from typing import Literal
 
 import numpy as np
 
-from suffice.binning.kernels.branch import BEST, DEPTH, NODES, branch
 from suffice.binning.layout import empty_bins
 from suffice.binning.rows import derive
 from suffice.binning.search.ceiling import ceiling
@@ -57,6 +56,9 @@ def certify(
 
     Return the best found, an upper bound, the nodes used, and whether it is proved.
     """
+    # Few people ask for proofs, so the others need not wait for this kernel to compile.
+    from suffice.binning.kernels.branch import BEST, DEPTH, NODES, branch
+
     frame, whole = space.frame, source.whole
     scores, weights, owners = _distinct_rows(whole, merge=not frame.n_nuisance)
     points = np.column_stack([(scores - space.moments.mean) @ frame.whitening.T, weights * frame.per_weight])
