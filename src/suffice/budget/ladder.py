@@ -13,12 +13,12 @@ from suffice.core import progress
 from suffice.core.blocks import MemorySource
 
 FRESH_CELLS = 16  # few bins have quite different optima and cheap starts, so K bins get this many / K more
-UP = (1.2, 1.8)  # cells a bin that a start adds to, and merges down from
+SURPLUS = 1.4  # a start adds cells to the count below until it has this many a bin, and merges down
 MOST_SETTLED_ROWS = 8000  # in a table this small single rows matter, and batch steps stop short
 
 
 class Ladder:
-    """A `thorough` ladder tries more starts on the way up, and then comes down again by merging."""
+    """A `thorough` ladder tries more fresh starts on the way up, and then comes down again by merging."""
 
     def __init__(self, problem: Problem, source: MemorySource, counts: range, thorough: bool) -> None:
         self.problem, self.names, self.thorough = problem, source.names, thorough
@@ -31,11 +31,7 @@ class Ladder:
             n_fresh = (1 + thorough) * FRESH_CELLS // (2 * n_bins) + (n_bins == counts[0])
             entries = [(self.race.plain, 0, 2.0, 64 * n_bins + i) for i in range(n_fresh)]
             if n_bins > counts[0]:
-                below = self._bins(n_bins - 1)
-                entries += [
-                    (below, n_bins - 1, more, 64 * n_bins + 40 + i)
-                    for i, more in enumerate(UP[: 1 + thorough])
-                ]
+                entries.append((self._bins(n_bins - 1), n_bins - 1, SURPLUS, 64 * n_bins + 40))
             self._try(n_bins, entries)
         for n_bins in counts[-2::-1] if thorough else ():
             self._try(n_bins, [(self._bins(n_bins + 1), n_bins + 1, 1.0, 64 * n_bins + 50)])

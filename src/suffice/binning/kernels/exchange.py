@@ -109,7 +109,7 @@ def collect(margins: Singles, limit: float, positions: Positions) -> int:
 
 @step
 def best_move(
-    rows: Rows, frame: Frame, bins: Bins, row: int, home: int, work: Floats
+    rows: Rows, frame: Frame, bins: Bins, row: int, home: int, heat: float, work: Floats
 ) -> tuple[int, float, bool]:
     """Return a row's best other bin, the exact gain of moving there, and whether that is worth making.
 
@@ -133,6 +133,8 @@ def best_move(
 
     alpha, zero = weight * own / (own - weight), repeat(0.0, GROUP)
     to, best, uu = home, 0.0, 0.0
+    for a in range(frame.n_nuisance, rank):
+        best -= heat * (alpha - weight) * (work[a] - bins.images[a, home]) ** 2
     for k in range(0, len(bins.share), GROUP):
         share = load(bins.share, (k,), GROUP)
         beta = weight * share / (share + weight)
@@ -165,24 +167,27 @@ def appraise(
     """Write the exact gain, or 0, and the bin of each listed row's best move. Nothing moves."""
     work = np.empty(len(bins.root) + GROUP)
     for i in range(len(positions)):
-        targets[i], gain, _ = best_move(rows, frame, bins, positions[i], index(labels[positions[i]]), work)
+        targets[i], gain, _ = best_move(
+            rows, frame, bins, positions[i], index(labels[positions[i]]), 0.0, work
+        )
         gains[i] = gain if frame.code == TRACE else math.log1p(gain)
 
 
-@kernel(ROWS, FRAME, BINS, LABELS, POSITIONS, VECTOR)
+@kernel(ROWS, FRAME, BINS, LABELS, POSITIONS, VECTOR, VECTOR)
 def confirm(
-    rows: Rows, frame: Frame, bins: Bins, labels: Labels, positions: Positions, values: Floats
+    rows: Rows, frame: Frame, bins: Bins, labels: Labels, positions: Positions, heats: Floats, values: Floats
 ) -> int:
     """Make each listed row's best move if it gains, keeping `bins` exact, and count the moves.
 
-    `values` gets the criterion's value after each move, as far as there is room.
+    `values` gets the criterion's value after each move, as far as there is room. With `heats`, a move may
+    lose that many times what the row gains from pulling its own bin's mean towards itself.
     """
     work, moved = np.empty(len(bins.root) + GROUP), 0
     for i in range(len(positions)):
-        row = positions[i]
+        row, heat = positions[i], heats[i] if len(heats) else 0.0
         home, weight = index(labels[row]), weight_of(rows.weights, row)
-        to, _, worthwhile = best_move(rows, frame, bins, row, home, work)
-        if worthwhile:
+        to, _, worthwhile = best_move(rows, frame, bins, row, home, heat, work)
+        if worthwhile or (heat > 0.0 and to != home):
             book(rows.scores, row, weight, frame.origin, bins.totals, home, -1.0)
             book(rows.scores, row, weight, frame.origin, bins.totals, to, 1.0)
             locate(frame, bins, home)

@@ -11,6 +11,7 @@ from suffice.binning.reports.assess import Assessment, Tally
 from suffice.binning.reports.stability import best_single_move
 from suffice.binning.rules.quantizer import highest_planes
 from suffice.binning.search import textbook
+from suffice.binning.search.anneal import anneal
 from suffice.binning.search.configs import Config, MahalanobisLloydConfig
 from suffice.binning.search.line import best_intervals, line_direction, project
 from suffice.binning.search.planes import search_planes
@@ -56,6 +57,8 @@ def partition(
             return Partition(state, stable, planes, _adopt_unweighted(state, ruled) if stable else 0)
     if config:
         textbook.best_first(state)
+    elif labels is None and line_direction(space) is None:
+        anneal(state)
     return finish(state, space, reorder=labels is None)
 
 

@@ -52,7 +52,9 @@ class Race:
 
     def heats(self, n_bins: int) -> list[Runner]:
         """Run fresh starts on the cells until half of them agree, and return them, best first."""
-        n_starts = min(MOST_STARTS, max(START_BINS // n_bins // 4 * 4, 4))
+        # A few coarse cells have few optima that the rows would rank differently.
+        is_coarse = self.cells is not self.rows and len(self.cells.scores) < 0.7 * LEAST_CELLS
+        n_starts = min(2 * WAVE if is_coarse else MOST_STARTS, max(START_BINS // n_bins // 4 * 4, 4))
         field: list[Runner] = []
         while len(field) < n_starts:
             progress.report("trying starts for {} bins", n_bins)

@@ -75,25 +75,28 @@ class Labelling:
         self.scans += 1
         return passes.screen(self.rows, self.labels, self.bins, self.frame, self.workers)
 
-    def settle(self) -> None:
-        """Move rows until none gains."""
+    def settle(self) -> Singles:
+        """Move rows until none gains, and return their margins."""
         idle = 0
         while idle < MOST_IDLE_SWEEPS:
             progress.report("sweep {}, objective {:.8f}", self.scans + 1, self.value)
             before = self.value
-            if not self._round(self.rows, self.labels, self.screen()):
-                return
+            if not self._round(self.rows, self.labels, margins := self.screen()):
+                break
             if self.bins.totals[:, WEIGHT].min() * self.frame.per_weight < LIGHT:
                 self.recount()
             else:
                 self.evaluate()
             self.record()
             idle += not self.value > before + 1e-14
+        return margins
 
     def confirm(self, rows: Rows, labels: Labels, positions: Positions, values: Floats = NO_VALUES) -> int:
         moved = 0
         for part in passes.slices(len(positions), self.bins.means.size * len(self.frame.base)):
-            moved += exchange.confirm(rows, self.frame, self.bins, labels, positions[part], values[moved:])
+            moved += exchange.confirm(
+                rows, self.frame, self.bins, labels, positions[part], NO_VALUES, values[moved:]
+            )
         self.moves += moved
         return moved
 

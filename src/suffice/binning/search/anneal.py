@@ -1,0 +1,33 @@
+"""In a small table single rows pin the borders short of their best place. A little heat frees them."""
+
+import numpy as np
+
+from suffice.binning import rows as passes
+from suffice.binning.kernels import exchange
+from suffice.binning.search.settle import NO_VALUES, Labelling
+
+MOST_ROWS = 8192  # the gain falls quickly with the rows
+ROWS_PER_BIN = 32
+MOST_WORK = 1 << 27
+COOLING = np.r_[np.linspace(8.0, 0.0, 10), 0.0]
+LUCK = -np.log(np.arange(1, 1010) * 0.6180339887498949 % 1)  # evenly spread exponential draws
+
+
+def anneal(state: Labelling) -> None:
+    """Settle, let the rows nearest the borders make small losing moves, and keep the end only if it gains."""
+    bins, n_rows = state.bins, len(state.labels)
+    count = min(ROWS_PER_BIN * len(bins.totals), n_rows // 2)
+    if n_rows > MOST_ROWS or count * len(COOLING) * bins.means.size * len(bins.root) > MOST_WORK:
+        return
+    margins = state.settle()
+    near = passes.at_most(margins, passes.rough_quantile(margins, count / n_rows), n_rows)[: 2 * count]
+    heats = COOLING.repeat(len(near)) * np.resize(LUCK, len(COOLING) * len(near))
+    before, old_labels = state.value, state.labels.copy()
+    exchange.confirm(
+        state.rows, state.frame, bins, state.labels, np.tile(near, len(COOLING)), heats, NO_VALUES
+    )
+    state.recount()
+    if not state.value > before + 1e-12:
+        state.labels[:] = old_labels
+        state.recount()
+    state.record()
