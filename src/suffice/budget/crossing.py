@@ -80,7 +80,7 @@ class Crossing:
             covariance[:count, :count] = 0.0
             for at in range(0, len(self.effects[0]), 1 << 14):
                 effects = np.array([row[at : at + (1 << 14)] for row in self.effects], np.float64)
-                covariance[:count, :count] += np.einsum("ai,bi->ab", effects, effects) / 4
+                covariance[:count, :count] += effects @ effects.T / 4
         return covariance
 
 

@@ -18,7 +18,7 @@ MOST_SETTLED_ROWS = 8000  # in a table this small single rows matter, and batch 
 
 
 class Ladder:
-    """A `thorough` ladder tries more fresh starts on the way up, and then comes down again by merging."""
+    """A `thorough` ladder tries more fresh starts, comes down again by merging, and finishes on all rows."""
 
     def __init__(self, problem: Problem, source: MemorySource, counts: range, thorough: bool) -> None:
         self.problem, self.names, self.thorough = problem, source.names, thorough
@@ -45,12 +45,14 @@ class Ladder:
             found = search_planes(
                 self.rows, space, n_bins, problem.floors, problem.seed, workers, starts=[planes]
             )
-        elif self.thorough and len(rows.scores) <= MOST_SETTLED_ROWS:
+        elif not self.thorough:
+            found = planes.astype(np.float64)
+        elif len(rows.scores) <= MOST_SETTLED_ROWS:
             state = from_planes(rows, frame, planes, workers)
             state.settle()
             found = passes.nearest_planes(state.bins, passes.gradient(frame, state.bins))
         else:
-            pace = Pace(12 if self.thorough else 3, 1.6, 0.7, 3e-5 * space.n_interest, 0.0)
+            pace = Pace(12, 1.6, 0.7, 5e-5 * space.n_interest, 0.0)
             passes.climb(
                 rows, frame, planes, passes.unassigned(rows), empty_bins(frame, n_bins), pace, workers
             )

@@ -21,6 +21,7 @@ class Influence:
         self.weights, self.centre = block.all_weights() * space.frame.per_weight, space.centre()
         self.points = space.frame.whitening @ (block.scores - space.moments.mean).T + self.centre[:, None]
         self.points[:, self.weights == 0] = 0.0
+        self.squared_weights = self.weights**2
         self.full = _squares(self.points[space.frame.n_nuisance :])
 
     def on(self, known: Assessment, labels: Labels) -> tuple[Floats, float]:
@@ -46,7 +47,8 @@ class Influence:
             counts / np.maximum(counts - 1, 1), shares, out=np.zeros(len(shares)), where=shares > 0
         )
         kept = lengths - lost if shares.all() else (lengths - lost) * (shares > 0).take(labels)
-        excess = np.einsum("i,i,i->", self.weights**2, lost, per_share.take(labels))
+        lost *= self.squared_weights
+        excess = np.einsum("i,i", lost, per_share.take(labels))
         return (kept - full) * (scale * self.weights), float(excess) * scale
 
 
