@@ -16,7 +16,7 @@ Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
 # Handing work to a thread costs about as much as this many multiply-adds in a kernel.
-WORTH_A_THREAD = 4_000_000
+WORTH_A_THREAD = 10_000_000
 
 
 def available_cores() -> int:

@@ -17,7 +17,7 @@ CELLS_PER_BIN, LEAST_CELLS, USUAL_CELLS, ROWS_PER_CELL = 50, 1200, 2400, 16
 SURPLUS = (2.0, 1.2, 3.0, 1.5)  # a start merges down from this many cells a bin
 LEAST_DRAWN, DRAWN_PER_BIN = 400, 24  # cells that a start spreads its centres over
 WAVE, MOST_STARTS = 8, 24
-START_BINS = 192  # in all starts together
+START_BINS = 256  # in all starts together
 MOST_FINALISTS, MOST_FINAL_ROWS = 4, 250_000
 HEAT_STEPS, HEAT_GAIN = 20, 2e-5
 FINAL_STEPS, FINAL_GAIN = 12, 5e-6
@@ -52,9 +52,9 @@ class Race:
 
     def heats(self, n_bins: int) -> list[Runner]:
         """Run fresh starts on the cells until half of them agree, and return them, best first."""
-        # A few coarse cells have few optima that the rows would rank differently.
-        is_coarse = self.cells is not self.rows and len(self.cells.scores) < 0.7 * LEAST_CELLS
-        n_starts = min(2 * WAVE if is_coarse else MOST_STARTS, max(START_BINS // n_bins // 4 * 4, 4))
+        # Few bins in few dimensions have few optima, and many bins make each start dear.
+        wanted = min(max(n_bins * len(self.frame.base) - 4, WAVE), START_BINS // n_bins, MOST_STARTS)
+        n_starts = max(wanted // 4 * 4, 4)
         field: list[Runner] = []
         while len(field) < n_starts:
             progress.report("trying starts for {} bins", n_bins)
