@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-from suffice.cli.output import AsJson, show
+from suffice.cli.output import AsJson, Report, check_outputs, show, write_page
 from suffice.cli.reading import AUTOMATIC, Reading
 from suffice.core.errors import InputError, listing
-from suffice.core.files import check_output
 from suffice.display.summary import Grid, Summary
 
 if TYPE_CHECKING:
@@ -32,6 +31,7 @@ def knee(
     direction: Literal["increasing", "decreasing"] | None = None,
     min_probability: float = 0.9,
     plot: Path | None = None,
+    report: Report = None,
     as_json: AsJson = False,
     reading: Reading = AUTOMATIC,
 ) -> None:
@@ -75,8 +75,7 @@ def knee(
         min_probability=min_probability,
     )
     table = open_table(files, reading)
-    if plot:
-        check_output(plot, table.paths)
+    check_outputs([plot, report], table.paths)
     by = None if by is None else table.find(by)
     x, y = _axes(table, x, y, by)
 
@@ -92,12 +91,18 @@ def knee(
     else:
         summary = _overview(results, by, y)
         fields |= {"by": by, "curves": results}
+    drawers = {f"{by} = {name}" if by else "": result.plot for name, result in results.items()}
     if plot:
         from suffice.display.knee_plot import panels
         from suffice.display.style import save_figure
 
-        drawers = {f"{by} = {name}" if by else "": result.plot for name, result in results.items()}
         save_figure(panels(drawers), plot, table.paths)
+    if report:
+        from suffice.display.knee_plot import MOST_PANELS
+
+        shown = {name or "The curve": draw for name, draw in list(drawers.items())[:MOST_PANELS]}
+        note = [("Plots", f"the first {len(shown)} curves")] * (len(shown) < len(drawers))
+        write_page(report, summary.extended(note), shown, table.paths)
     show(summary, fields, as_json)
 
 

@@ -166,7 +166,7 @@ def as_labels(data: Any, what: str, n_rows: int, n_bins: int | None, first_row: 
 
 def _score_columns(columns: Mapping[str, Any], weights: Any) -> dict[str, Any]:
     """Leave out the weights, row indices and identifiers."""
-    own_name = weights if isinstance(weights, str) else getattr(weights, "name", None)
+    own_name: Any = weights if isinstance(weights, str) else getattr(weights, "name", None)
     if not isinstance(weights, str) and not (
         own_name in columns and np.array_equal(columns[own_name], weights)
     ):

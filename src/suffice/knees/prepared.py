@@ -1,5 +1,6 @@
 """What both detectors do before and after weighing a curve: read it, screen it, and describe it."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -131,7 +132,10 @@ def locate(
         return values[at], (curve.sample(values[first]), curve.sample(values[last]))
     half_gap = np.diff(values[at - 1 : at + 2]).min() / 2
     low, high = min(low, values[at] - half_gap), max(high, values[at] + half_gap)
-    return values[at], (float(curve.x_axis.value(low)), float(curve.x_axis.value(high)))
+    # Digits far below the interval's width are rounding from the unit interval.
+    ends = [float(curve.x_axis.value(end)) for end in (low, high)]
+    decimals = 8 - math.floor(math.log10(ends[1] - ends[0] or 1.0))
+    return values[at], tuple(round(end, decimals) for end in ends)
 
 
 def _rows(count: int) -> str:
@@ -147,8 +151,8 @@ def _log_advice(curve: Curve) -> list[str]:
     ):
         if axis.log or column.is_time or not 0 < 99 * axis.origin <= axis.span:
             continue
-        decades = np.log10(axis.value(1) / axis.origin)
-        on_log = np.log10(axis.value(unit) / axis.origin).mean() / decades
+        decades = np.log10(axis.value(1)) - np.log10(axis.origin)
+        on_log = (np.log10(axis.value(unit)).mean() - np.log10(axis.origin)) / decades
         if unit.mean() < 0.25 and abs(on_log - 0.5) < 0.15:
             advice.append(
                 f"{column.name} spans {decades:.1f} decades and is crowded at the low end. If ratios matter "

@@ -192,10 +192,14 @@ def _explain(finding: Finding, config: RobustKneeConfig) -> str:
             "points, repeated readings or a wider range would show it."
         )
     if finding.reason is Reason.WEAK_SLOPE_CHANGE:
+        lacking = "but the curve stays too close to its chord"
+        if finding.contrast < config.min_slope_contrast:
+            lacking = f"and even a corner needs {config.min_slope_contrast:g}"
+        elif finding.contrast < config.min_bend_contrast:
+            lacking = f"but no corner stands out, and a smooth bend needs {config.min_bend_contrast:g}"
         return (
-            f"The slopes of the two arms have a contrast of {finding.contrast:.2f}. A corner needs "
-            f"{config.min_slope_contrast:g} and a smooth bend {config.min_bend_contrast:g}, and either must "
-            "stand clear of the chord. A wider range may show a knee."
+            f"The slopes of the two arms have a contrast of {finding.contrast:.2f}, {lacking}. "
+            "A wider range may show a knee."
         )
     if finding.reason is Reason.LEVEL_SHIFT:
         return "The curve jumps there and keeps its slope. To find a knee, look at each side on its own."
