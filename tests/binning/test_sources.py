@@ -40,8 +40,12 @@ def paths(tmp_path_factory):
 @pytest.fixture(scope="module")
 def client():
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with LocalCluster(**options) as cluster, Client(cluster, set_as_default=False) as client:
+    cluster = LocalCluster(**options)
+    with Client(cluster, set_as_default=False) as client:
         yield client
+        # Closing can wait for ever on a killed worker that is still being replaced.
+        client.wait_for_workers(2, timeout=60)
+    cluster.close(timeout=30)
 
 
 def in_memory(rule, frame=FRAME, **options):
