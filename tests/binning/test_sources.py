@@ -4,7 +4,6 @@ import json
 import os
 import signal
 
-import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -43,8 +42,7 @@ def client():
     cluster = LocalCluster(**options)
     with Client(cluster, set_as_default=False) as client:
         yield client
-        # Closing can wait for ever on a killed worker that is still being replaced.
-        client.wait_for_workers(2, timeout=60)
+        client.wait_for_workers(2, timeout=60)  # until a killed one is replaced
     cluster.close(timeout=30)
 
 
@@ -105,7 +103,7 @@ def test_dask_arrays_on_the_local_scheduler():
 
 def test_dask_frames_on_a_cluster_survive_a_killed_worker(client, monkeypatch):
     frame = dd.from_pandas(FRAME, npartitions=6)
-    with dask.config.set(scheduler=client):
+    with Client(client.scheduler.address):
         fit = sf.fit_quantizer(frame, n_bins=6, weights="weight")
         assert fit.efficiency == pytest.approx(in_memory(fit.rule), abs=1e-9)
         labels = fit.assign(frame)

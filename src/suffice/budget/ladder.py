@@ -26,12 +26,16 @@ class Ladder:
         self.plain_rows, self.plain_frame = unsigned(self.rows, problem.space)
         self.race = Race(self.plain_rows, self.plain_frame, counts[-1], problem.seed, problem.workers)
         self.rungs: dict[int, Runner] = {}
+        # Masses of equal rows make the optima rugged, so each count then gets more starts.
+        some = source.scores[:: len(source.scores) // 1000 + 1]
+        n_warm = 4 if thorough and len(np.unique(some, axis=0)) < 0.7 * len(some) else 1
         for n_bins in counts:
             progress.report("starting {} of up to {} bins", n_bins, counts[-1])
             n_fresh = (1 + thorough) * FRESH_CELLS // (2 * n_bins) + (n_bins == counts[0])
             entries = [(self.race.plain, 0, 2.0, 64 * n_bins + i) for i in range(n_fresh)]
             if n_bins > counts[0]:
-                entries.append((self._bins(n_bins - 1), n_bins - 1, SURPLUS, 64 * n_bins + 40))
+                below = self._bins(n_bins - 1)
+                entries += [(below, n_bins - 1, SURPLUS + i / 2, 64 * n_bins + 40 + i) for i in range(n_warm)]
             self._try(n_bins, entries)
         for n_bins in counts[-2::-1] if thorough else ():
             self._try(n_bins, [(self._bins(n_bins + 1), n_bins + 1, 1.0, 64 * n_bins + 50)])
