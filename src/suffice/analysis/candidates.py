@@ -22,6 +22,7 @@ from suffice.binning.rules.quantizer import Quantizer
 from suffice.binning.search.axes import Axis, make_axis
 from suffice.binning.search.planes import find_starts, search_planes
 from suffice.binning.search.race import Race
+from suffice.binning.search.starting import is_aimed
 from suffice.binning.space import make_space
 from suffice.core.arrays import Floats, Labels, Positions
 from suffice.core.blocks import MemorySource
@@ -139,7 +140,7 @@ class Part:
         rows = make_rows(source.scores, source.weights, space.frame, self.workers)
         race = Race(rows, space.frame, n_cells, self.seed, self.workers)
         planes = race.run(n_cells, [(race.plain, 0, 1.5, 0)])[0].planes.astype(np.float64)
-        planes = planes[planes[:, -1] > -1e29]
+        planes = planes[is_aimed(planes)]
         cells = Quantizer.from_planes(space.raw_planes(planes), None)
         labels = cells.label(self._shares, self.workers)
         merged = grouping.merge_to_floors(

@@ -14,6 +14,7 @@ from suffice.binning.rules.cuts import MOST_LEAVES
 from suffice.binning.search import trees
 from suffice.binning.search.edges import search_edges
 from suffice.binning.search.starting import TooFewRows
+from suffice.binning.streaming import Sample
 from suffice.budget.choose import choose_readable
 from suffice.core.blocks import NO_FEATURES, MemorySource
 from suffice.core.checks import bin_count
@@ -49,17 +50,17 @@ def fit_readable(
         sample = problem.sample(kind.most_rows)
         problem.space.check_bins(count + (kind is EDGES and bool(np.isnan(sample.source.features).any())))
         fitted = fit_rule(problem, sample, lambda posed, rows: search(posed, rows, count))
+        compared = sample if kind.most_rows == trees.MOST_ROWS else problem.sample(trees.MOST_ROWS)
         return {
             **shared_fields(fitted, problem, held, reason),
             "ceiling": None,
             "conditions": tuple(fitted.rule.conditions()),
-            "free_form_efficiency": _free_form(problem, fitted),
+            "free_form_efficiency": _free_form(problem, fitted, compared),
         }
 
 
-def _free_form(problem: Problem, fitted: Fitted[Any]) -> float | None:
+def _free_form(problem: Problem, fitted: Fitted[Any], sample: Sample) -> float | None:
     """Return what free-form bins keep. On many rows, both rules are compared on one sample."""
-    sample = problem.sample(trees.MOST_ROWS)
     smaller = problem.on_sample(sample)
     readable = fitted.assessment if sample.is_whole else smaller.assess(fitted.rule)
     try:

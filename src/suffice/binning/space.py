@@ -62,12 +62,6 @@ class Space:
                 f"parameter{'s' * (self.rank > 1)}. {why}Ask for at least {least} bins, or add a prior."
             )
 
-    def working_planes(self, planes: Floats) -> Floats:
-        """Undo `raw_planes`, as far as the rows can tell."""
-        full = self.moments.information + (0.0 if self.goal.prior is None else self.goal.prior)
-        slopes = planes[:, :-1] @ (full @ self.frame.whitening.T) * self.frame.per_weight
-        return np.column_stack([slopes, planes[:, -1] + planes[:, :-1] @ self.moments.mean])
-
     def raw_planes(self, planes: Floats) -> Floats:
         """Turn planes over working coordinates into planes over the caller's scores."""
         slopes = planes[:, :-1] @ self.frame.whitening

@@ -78,7 +78,7 @@ def refine(source: Source, space: Space, rule: Quantizer, sample: Sample, worker
         state.settle()
         if not state.bins.totals[:, COUNT].all() or state.value == -np.inf:
             break
-        planes = passes.nearest_planes(state.bins, passes.gradient(frame, state.bins))
+        planes = state.planes()
         rule = Quantizer.from_planes(space.raw_planes(planes), rule.names)
         if space.efficiency(state.value) - before < SETTLED:
             break

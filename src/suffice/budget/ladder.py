@@ -8,7 +8,7 @@ from suffice.binning.layout import Bins, Pace, empty_bins
 from suffice.binning.rules.quantizer import Quantizer
 from suffice.binning.search.planes import search_planes, unsigned
 from suffice.binning.search.race import Race, Runner
-from suffice.binning.search.starting import filled_planes, from_planes
+from suffice.binning.search.starting import fill_planes, from_planes
 from suffice.core import progress
 from suffice.core.blocks import MemorySource
 
@@ -43,8 +43,7 @@ class Ladder:
     def __call__(self, n_bins: int) -> Quantizer:
         problem, rows, frame = self.problem, self.plain_rows, self.plain_frame
         space, workers, planes = problem.space, problem.workers, self.rungs[n_bins].planes.copy()
-        if planes[:, -1].min() < -1e29:
-            filled_planes(rows, frame, planes, workers)
+        fill_planes(rows, frame, planes, workers)
         if not problem.labels_are_a_rule:
             found = search_planes(
                 self.rows, space, n_bins, problem.floors, problem.seed, workers, starts=[planes]
@@ -54,7 +53,7 @@ class Ladder:
         elif len(rows.scores) <= MOST_SETTLED_ROWS:
             state = from_planes(rows, frame, planes, workers)
             state.settle()
-            found = passes.nearest_planes(state.bins, passes.gradient(frame, state.bins))
+            found = state.planes()
         else:
             pace = Pace(12, 1.6, 0.7, 5e-5 * space.n_interest, 0.0)
             passes.climb(

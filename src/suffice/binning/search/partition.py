@@ -129,7 +129,7 @@ def bin_order(totals: Floats, space: Space) -> Labels:
 
 
 def _nearest_means(state: Labelling, space: Space) -> tuple[Floats, Labels]:
-    planes = space.raw_planes(passes.nearest_planes(state.bins, passes.gradient(state.frame, state.bins)))
+    planes = space.raw_planes(state.planes())
     return planes, highest_planes(state.rows.scores, planes, state.workers)[0]
 
 

@@ -15,7 +15,7 @@ from suffice.binning.search.intervals import Intervals
 from suffice.binning.search.line import line_direction, project
 from suffice.binning.search.race import Race
 from suffice.binning.search.standins import sample
-from suffice.binning.search.starting import filled_planes
+from suffice.binning.search.starting import fill_planes
 from suffice.binning.search.walk import NOTHING, Candidate, Walk, begin
 from suffice.binning.space import Space
 from suffice.core.arrays import Floats, Singles, read_only
@@ -74,8 +74,7 @@ def find_starts(rows: Rows, space: Space, n_bins: int, seed: int, workers: Worke
     race = Race(rows, frame, n_bins, seed, workers)
     starts = []
     for runner in race.distinct(race.heats(n_bins), 3, np.inf):
-        if runner.planes[:, -1].min() < -1e29:  # the cells ran out before the bins did
-            filled_planes(rows, frame, runner.planes, workers)
+        fill_planes(rows, frame, runner.planes, workers)
         starts.append(runner.planes)
     return starts
 

@@ -71,6 +71,10 @@ class Labelling:
         self.bins.totals[:] = self.bins.totals[order]
         self.evaluate()
 
+    def planes(self) -> Floats:
+        """Return the planes that send a row to the nearest mean, in the criterion's own metric."""
+        return passes.nearest_planes(self.bins, passes.gradient(self.frame, self.bins))
+
     def screen(self) -> Singles:
         self.scans += 1
         return passes.screen(self.rows, self.labels, self.bins, self.frame, self.workers)

@@ -1,6 +1,7 @@
 """Labels to begin from, with no bin empty."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from suffice.binning import rows as passes
 from suffice.binning.kernels import batch
@@ -23,10 +24,15 @@ def from_planes(rows: Rows, frame: Frame, planes: Singles, workers: Workers) -> 
     return state
 
 
-def filled_planes(rows: Rows, frame: Frame, planes: Singles, workers: Workers) -> Singles:
-    """Aim `planes`, in place, at the means of their bins after those that were empty are filled."""
-    batch.aim(frame, from_planes(rows, frame, planes, workers).bins, planes)
-    return planes
+def is_aimed(planes: Singles | Floats) -> NDArray[np.bool_]:
+    """Say which planes have a bin. A start that ran out of cells sinks the others out of reach."""
+    return planes[:, -1] > -1e29
+
+
+def fill_planes(rows: Rows, frame: Frame, planes: Singles, workers: Workers) -> None:
+    """If some planes have no bin, fill theirs, and aim all at their means, in place."""
+    if not is_aimed(planes).all():
+        batch.aim(frame, from_planes(rows, frame, planes, workers).bins, planes)
 
 
 def refill(state: Labelling) -> None:

@@ -18,7 +18,7 @@ def guarded_lloyd(state: Labelling, space: Space) -> None:
     while True:
         progress.report("batch step {}, objective {:.8f}", state.steps + 1, state.value)
         labels, value = state.labels, state.value
-        planes = space.raw_planes(passes.nearest_planes(state.bins, passes.gradient(state.frame, state.bins)))
+        planes = space.raw_planes(state.planes())
         state.labels = highest_planes(state.rows.scores, planes, state.workers)[0]
         state.proposals += 1
         state.recount()
