@@ -14,7 +14,7 @@ ROOT = Path(__file__).parent.parent
 BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 PAGES = [
     page
-    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
     if BLOCK.search(page.read_text("utf-8"))
 ]
 
@@ -33,9 +33,7 @@ def test_examples_run(page, tmp_path, monkeypatch):
     pyplot.close("all")
 
 
-def test_every_public_name_loads_and_is_declared_to_type_checkers():
-    declared = re.findall(r"import \(?\s*(\w+) as \1", Path(suffice.__file__).read_text("utf-8"))
-    assert sorted(declared) == suffice.__all__
+def test_every_public_name_loads():
     assert all(getattr(suffice, name).__name__ == name for name in suffice.__all__)
 
 

@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
-from suffice.analysis.design import Design, make_design
-from suffice.analysis.events import read_events
-from suffice.analysis.grouping import background_floors
-from suffice.analysis.histograms import MergedHistograms, merge
 from suffice.api.sources import running, warn
 from suffice.core.checks import bin_count, whole_number
+from suffice.design.design import Design, make_design
+from suffice.design.events import read_events
+from suffice.design.grouping import background_floors
+from suffice.design.histograms import MergedHistograms, merge
 
 MOST_CATEGORIES = 100
 

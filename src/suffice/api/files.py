@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from suffice.binning import streaming
-from suffice.binning.rules.base import Rule
 from suffice.binning.space import make_space
 from suffice.core.blocks import UNIT_WEIGHTS, Block, MemorySource, Source
 from suffice.core.errors import InputError, listing, require
 from suffice.core.files import PathLike
 from suffice.core.workers import Workers
+from suffice.rules.base import Rule
 from suffice.tables import ReadOptions, Table, write_with_column
 from suffice.tables.columns import Kind
 from suffice.tables.sources import FileSource, choose_columns

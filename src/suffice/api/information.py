@@ -15,7 +15,6 @@ from suffice.binning.reports.assess import Labeller, assess, given_labels
 from suffice.binning.reports.report import InformationReport
 from suffice.binning.reports.stability import SINGULAR_LABELS, StabilityReport, best_single_move
 from suffice.binning.reports.uncertainty import measure_error
-from suffice.binning.rules.quantizer import Quantizer
 from suffice.binning.search.cells import cell_totals
 from suffice.binning.space import make_space
 from suffice.core.arrays import Floats, Labels, Positions
@@ -25,6 +24,7 @@ from suffice.core.errors import InputError
 from suffice.core.inputs import MOST_BINS, as_labels, is_dask
 from suffice.core.workers import Workers
 from suffice.display.summary import Result, Summary
+from suffice.rules.quantizer import Quantizer
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -9,7 +9,6 @@ from suffice.binning.criteria import Criterion, Parameter, Prior, ProfiledDOptim
 from suffice.binning.reports.assess import assess, given_labels
 from suffice.binning.reports.results import PartitionResult
 from suffice.binning.rows import make_rows
-from suffice.binning.rules.quantizer import Quantizer
 from suffice.binning.search import certify as proofs
 from suffice.binning.search.ceiling import EfficientScoreBound, ceiling, find_bound
 from suffice.binning.search.configs import Config, choose_seed
@@ -21,6 +20,7 @@ from suffice.core.checks import whole_number
 from suffice.core.errors import InputError
 from suffice.core.inputs import MOST_BINS, as_labels
 from suffice.core.workers import Workers
+from suffice.rules.quantizer import Quantizer
 
 
 def optimize_partition(

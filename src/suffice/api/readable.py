@@ -10,7 +10,6 @@ from suffice.api.problems import Request, pose, shared_fields, with_features
 from suffice.api.sources import running
 from suffice.binning.fitting import Fitted, Problem, fit_planes, fit_rule
 from suffice.binning.floors import FloorError
-from suffice.binning.rules.cuts import MOST_LEAVES
 from suffice.binning.search import trees
 from suffice.binning.search.edges import search_edges
 from suffice.binning.search.starting import TooFewRows
@@ -19,6 +18,7 @@ from suffice.budget.choose import choose_readable
 from suffice.core.blocks import NO_FEATURES, MemorySource
 from suffice.core.checks import bin_count
 from suffice.core.inputs import MOST_BINS
+from suffice.rules.cuts import MOST_LEAVES
 
 
 class Kind(NamedTuple):

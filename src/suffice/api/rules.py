@@ -9,18 +9,18 @@ from suffice.api.sources import open_source, running, warn
 from suffice.binning.criteria import Criterion
 from suffice.binning.fitting import fit_planes
 from suffice.binning.reports.results import CutsFit, EdgesFit, QuantizerFit
-from suffice.binning.rules.base import Rule
-from suffice.binning.rules.cuts import CutRule
-from suffice.binning.rules.edges import EdgeRule
-from suffice.binning.rules.quantizer import Quantizer
 from suffice.binning.search.ceiling import ceiling
 from suffice.binning.search.configs import Config, choose_seed
 from suffice.budget.choose import choose
-from suffice.core import saved
 from suffice.core.checks import bin_count
 from suffice.core.errors import InputError
 from suffice.core.files import PathLike
 from suffice.core.inputs import MOST_BINS
+from suffice.rules import saved
+from suffice.rules.base import Rule
+from suffice.rules.cuts import CutRule
+from suffice.rules.edges import EdgeRule
+from suffice.rules.quantizer import Quantizer
 
 Count = int | Literal["auto"]
 Rounding = float | Literal["auto"] | None
@@ -140,6 +140,6 @@ def load_rule(path: PathLike) -> Rule:
                 return known.from_content(content)
         if kind != "design":
             raise InputError(f"its kind, {kind!r}, is unknown.")
-        from suffice.analysis.categories import CategoryRule
+        from suffice.design.categories import CategoryRule
 
         return CategoryRule.from_content(content)

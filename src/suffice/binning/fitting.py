@@ -11,8 +11,6 @@ from suffice.binning import streaming
 from suffice.binning.criteria import Criterion
 from suffice.binning.floors import Floors
 from suffice.binning.reports.assess import Assessment, Tally, assess
-from suffice.binning.rules.base import Rule
-from suffice.binning.rules.quantizer import Quantizer
 from suffice.binning.search.configs import Config
 from suffice.binning.search.partition import bin_order, partition
 from suffice.binning.search.planes import search_planes
@@ -20,6 +18,8 @@ from suffice.binning.space import Space, make_space
 from suffice.core.blocks import MemorySource, Source
 from suffice.core.errors import InputError
 from suffice.core.workers import Workers
+from suffice.rules.base import Rule
+from suffice.rules.quantizer import Quantizer
 
 AnyRule = TypeVar("AnyRule", bound=Rule)
 MOST_TIGHTENINGS = 6

@@ -8,13 +8,13 @@ import numpy as np
 from suffice.binning import rows as passes
 from suffice.binning.kernels import standins
 from suffice.binning.layout import COUNT, Bins, Frame, Rows
-from suffice.binning.rules.quantizer import Quantizer
 from suffice.binning.search.settle import Labelling
 from suffice.binning.space import Space
 from suffice.core import seeds
 from suffice.core.arrays import Floats, Labels
 from suffice.core.blocks import Block, MemorySource, Source, held, join
 from suffice.core.workers import Workers
+from suffice.rules.quantizer import Quantizer
 
 SAMPLE_VALUES, BORDER_VALUES = 1 << 21, 1 << 22
 MOST_SAMPLE_ROWS = 400_000

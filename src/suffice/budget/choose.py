@@ -9,8 +9,6 @@ import numpy as np
 from suffice.binning.fitting import Problem
 from suffice.binning.reports.assess import Assessment
 from suffice.binning.reports.report import InformationReport
-from suffice.binning.rules.base import Rule
-from suffice.binning.rules.quantizer import Quantizer
 from suffice.budget import reading
 from suffice.budget.curve import readable_curve, trace_curve
 from suffice.budget.groups import lie_apart
@@ -18,6 +16,8 @@ from suffice.core.arrays import Floats, Positions
 from suffice.core.blocks import MemorySource
 from suffice.core.errors import InputError
 from suffice.display.summary import Grid, Result, Summary
+from suffice.rules.base import Rule
+from suffice.rules.quantizer import Quantizer
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -10,12 +10,12 @@ from suffice.binning.floors import FloorError
 from suffice.binning.holdout import LEAST_HELD_ROWS, Side
 from suffice.binning.reports.assess import Assessment, Tally
 from suffice.binning.reports.uncertainty import Influence
-from suffice.binning.rules.base import Rule
 from suffice.binning.search.cells import cell_totals
 from suffice.binning.search.starting import TooFewRows
 from suffice.core.arrays import Floats, Labels
 from suffice.core.blocks import MemorySource, held, join
 from suffice.core.errors import InputError
+from suffice.rules.base import Rule
 
 Fitter = Callable[[int], Rule]
 LEAST_ROWS_PER_BIN = 3  # with fewer, a bin shows too little scatter for its noise to be known

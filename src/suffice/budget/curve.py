@@ -11,8 +11,6 @@ from suffice.binning.floors import FloorError
 from suffice.binning.layout import COUNT, Frame
 from suffice.binning.reports.assess import Assessment, Tally, tally_block
 from suffice.binning.reports.uncertainty import interval
-from suffice.binning.rules.base import Rule
-from suffice.binning.rules.quantizer import Quantizer
 from suffice.binning.search.cells import cell_totals
 from suffice.binning.search.starting import TooFewRows
 from suffice.budget.crossing import Crossing, quick_look
@@ -20,6 +18,8 @@ from suffice.budget.ladder import Ladder, with_one_more
 from suffice.core import progress
 from suffice.core.arrays import Floats, Positions
 from suffice.core.blocks import Block, MemorySource
+from suffice.rules.base import Rule
+from suffice.rules.quantizer import Quantizer
 
 MOST_ROWS = 60_000
 MOST_READABLE_ROWS = 20_000

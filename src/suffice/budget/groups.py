@@ -3,8 +3,8 @@
 import numpy as np
 
 from suffice.binning.reports.assess import Assessment
-from suffice.binning.rules.quantizer import Quantizer
 from suffice.core.blocks import MemorySource
+from suffice.rules.quantizer import Quantizer
 
 MOST_ROWS = 20_000
 NEAR = 0.25  # of the way from a border to the mean; an even density puts at least this share of a bin there

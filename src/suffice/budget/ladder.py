@@ -5,12 +5,12 @@ import numpy as np
 from suffice.binning import rows as passes
 from suffice.binning.fitting import Problem
 from suffice.binning.layout import Bins, Pace, empty_bins
-from suffice.binning.rules.quantizer import Quantizer
 from suffice.binning.search.planes import search_planes, unsigned
 from suffice.binning.search.race import Race, Runner
 from suffice.binning.search.starting import fill_planes, from_planes
 from suffice.core import progress
 from suffice.core.blocks import MemorySource
+from suffice.rules.quantizer import Quantizer
 
 FRESH_CELLS = 16  # few bins have quite different optima and cheap starts, so K bins get this many / K more
 SURPLUS = 1.4  # a start adds cells to the count below until it has this many a bin, and merges down

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any, Generic
 from suffice.binning.fitting import AnyRule
 from suffice.binning.reports.assess import Assessment
 from suffice.binning.reports.report import InformationReport
-from suffice.binning.rules.cuts import CutRule
-from suffice.binning.rules.edges import EdgeRule, conditions_grid
-from suffice.binning.rules.quantizer import Quantizer
 from suffice.core.arrays import Floats, Labels
 from suffice.core.errors import InputError
 from suffice.core.files import PathLike
 from suffice.core.inputs import as_matrix
 from suffice.display.summary import Result, Summary
+from suffice.rules.cuts import CutRule
+from suffice.rules.edges import EdgeRule, conditions_grid
+from suffice.rules.quantizer import Quantizer
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

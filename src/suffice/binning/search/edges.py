@@ -4,7 +4,6 @@ import numpy as np
 
 from suffice.binning.fitting import Problem
 from suffice.binning.layout import COUNT
-from suffice.binning.rules.edges import EdgeRule
 from suffice.binning.search.axes import make_axis
 from suffice.binning.search.cells import cell_totals, values_with
 from suffice.binning.search.intervals import Intervals
@@ -13,6 +12,7 @@ from suffice.core.arrays import read_only
 from suffice.core.blocks import MemorySource
 from suffice.core.errors import InputError
 from suffice.core.inputs import Names
+from suffice.rules.edges import EdgeRule
 
 MOST_GAPS = 1 << 14
 

@@ -9,7 +9,6 @@ from suffice.binning.floors import Floors
 from suffice.binning.layout import COUNT, SUMS, WEIGHT, Rows
 from suffice.binning.reports.assess import Assessment, Tally
 from suffice.binning.reports.stability import best_single_move
-from suffice.binning.rules.quantizer import highest_planes
 from suffice.binning.search import textbook
 from suffice.binning.search.anneal import anneal
 from suffice.binning.search.configs import Config, MahalanobisLloydConfig
@@ -22,6 +21,7 @@ from suffice.binning.space import Space
 from suffice.core.arrays import Floats, Labels
 from suffice.core.errors import InputError
 from suffice.core.workers import Workers
+from suffice.rules.quantizer import highest_planes
 
 MOST_REPAIRS = 20
 

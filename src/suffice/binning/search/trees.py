@@ -7,7 +7,6 @@ import numpy as np
 from suffice.binning.fitting import Problem
 from suffice.binning.layout import COUNT, Frame
 from suffice.binning.rows import derive
-from suffice.binning.rules.cuts import Cut, CutRule, descend, goes_high
 from suffice.binning.search.axes import make_axis
 from suffice.binning.search.cells import cell_totals, softened, values_with
 from suffice.binning.search.starting import TooFewRows
@@ -15,6 +14,7 @@ from suffice.core import progress
 from suffice.core.arrays import Floats, Labels, Positions
 from suffice.core.blocks import MemorySource
 from suffice.core.inputs import Names
+from suffice.rules.cuts import Cut, CutRule, descend, goes_high
 
 MOST_ROWS, MOST_GAPS = 100_000, 255
 OTHER_ROOTS = 2

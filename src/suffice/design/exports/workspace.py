@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from suffice.analysis.exports import names
-from suffice.analysis.exports.model import Sample, samples
+from suffice.design.exports import names
+from suffice.design.exports.model import Sample, samples
 
 if TYPE_CHECKING:
-    from suffice.analysis.templates import Templates
+    from suffice.design.templates import Templates
 
 
 def build(templates: "Templates") -> dict[str, Any]:

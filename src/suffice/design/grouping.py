@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from suffice.analysis.model import FitModel, Ledger
 from suffice.binning import rows as passes
 from suffice.binning.floors import Floors
 from suffice.binning.layout import (
@@ -23,6 +22,7 @@ from suffice.binning.search.starting import from_planes
 from suffice.core.arrays import Floats, Labels, Positions
 from suffice.core.checks import non_negative
 from suffice.core.workers import Workers
+from suffice.design.model import FitModel, Ledger
 
 # With ten effective rows a bin's background is known to a third, and other simulation will not find it empty.
 SAFE_EFFECTIVE_ROWS = 10.0

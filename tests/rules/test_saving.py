@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import suffice as sf
-from suffice.core import saved
+from suffice.rules import saved
 from suffice.samples import collisions
 
 EVENTS = pd.DataFrame(collisions(3000))

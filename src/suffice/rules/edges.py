@@ -5,14 +5,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from suffice.binning.rules.base import Rule, saved_names
-from suffice.core import saved
 from suffice.core.arrays import Floats, Labels, read_only
 from suffice.core.checks import whole_number
 from suffice.core.errors import InputError
 from suffice.core.inputs import MOST_BINS, Names, require_finite
 from suffice.core.workers import Workers
 from suffice.display.summary import Grid, Summary
+from suffice.rules import saved
+from suffice.rules.base import Rule, saved_names
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -9,16 +9,9 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from suffice.analysis import grouping
-from suffice.analysis.calibration import calibrate, to_shares
-from suffice.analysis.categories import Sorter, discriminant
-from suffice.analysis.events import Events
-from suffice.analysis.model import Ledger, sum_by
 from suffice.binning.criteria import ProfiledDOptimality
 from suffice.binning.floors import Floors
 from suffice.binning.rows import make_rows
-from suffice.binning.rules.edges import EdgeRule
-from suffice.binning.rules.quantizer import Quantizer
 from suffice.binning.search.axes import Axis, make_axis
 from suffice.binning.search.planes import find_starts, search_planes
 from suffice.binning.search.race import Race
@@ -28,6 +21,13 @@ from suffice.core.arrays import Floats, Labels, Positions
 from suffice.core.blocks import MemorySource
 from suffice.core.errors import InputError, listing
 from suffice.core.workers import Workers
+from suffice.design import grouping
+from suffice.design.calibration import calibrate, to_shares
+from suffice.design.categories import Sorter, discriminant
+from suffice.design.events import Events
+from suffice.design.model import Ledger, sum_by
+from suffice.rules.edges import EdgeRule
+from suffice.rules.quantizer import Quantizer
 
 QUANTILES, EQUAL_WIDTH = "quantiles", "equal widths"
 GAPS, CELLS_PER_BIN, LEAST_CELLS = 360, 4, 48

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from suffice.analysis.exports import datacard, histograms, names, workspace
 from suffice.core.arrays import Floats, read_only
 from suffice.core.checks import non_negative
 from suffice.core.errors import InputError, listing
 from suffice.core.files import PathLike, write_text
 from suffice.core.inputs import as_numbers
+from suffice.design.exports import datacard, histograms, names, workspace
 from suffice.display.summary import Grid, Result, Summary
 
 

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from suffice.analysis.design import Categories, check_count, figures, unmeasured
-from suffice.analysis.grouping import best_edges
-from suffice.analysis.model import FitModel, Ledger, process_name, sum_by
-from suffice.analysis.selection import AUTO_SLACK
-from suffice.analysis.templates import Templates
 from suffice.binning.floors import FloorError, Floors
 from suffice.core.arrays import Floats, Labels
 from suffice.core.errors import InputError
 from suffice.core.inputs import as_vector, require_finite
+from suffice.design.design import Categories, check_count, figures, unmeasured
+from suffice.design.grouping import best_edges
+from suffice.design.model import FitModel, Ledger, process_name, sum_by
+from suffice.design.selection import AUTO_SLACK
+from suffice.design.templates import Templates
 from suffice.display.summary import Summary, plain
 
 MOST_FINE_BINS = 100_000

@@ -7,15 +7,15 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from suffice.binning.rules.base import Rule, saved_names
-from suffice.binning.rules.edges import conditions_grid, describe
-from suffice.core import saved
 from suffice.core.arrays import Floats, Labels
 from suffice.core.checks import one_of, whole_number
 from suffice.core.errors import InputError
 from suffice.core.inputs import Names, require_finite
 from suffice.core.workers import Workers
 from suffice.display.summary import Summary
+from suffice.rules import saved
+from suffice.rules.base import Rule, saved_names
+from suffice.rules.edges import conditions_grid, describe
 
 MOST_LEAVES = 64
 

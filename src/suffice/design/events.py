@@ -6,8 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from suffice.analysis.model import FitModel, process_name
-from suffice.analysis.templates import Templates
 from suffice.core.arrays import Floats, Labels
 from suffice.core.errors import InputError, listing
 from suffice.core.inputs import (
@@ -20,6 +18,8 @@ from suffice.core.inputs import (
     require_finite,
 )
 from suffice.core.names import is_about_weights, is_identifier_name, is_weight_name
+from suffice.design.model import FitModel, process_name
+from suffice.design.templates import Templates
 
 LEAST_EVENTS = 20  # of a process, so that every training fold has some
 MOST_PROCESSES, MOST_VARIATIONS = 50, 200

@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from suffice.analysis.candidates import EQUAL_WIDTH, QUANTILES, Part
-from suffice.analysis.categories import Sorter
-from suffice.analysis.events import Events
-from suffice.analysis.model import FitModel, Ledger
 from suffice.binning.floors import FloorError, Floors
 from suffice.binning.search.starting import TooFewRows
 from suffice.core import progress, seeds
 from suffice.core.arrays import Floats
 from suffice.core.workers import Workers
+from suffice.design.candidates import EQUAL_WIDTH, QUANTILES, Part
+from suffice.design.categories import Sorter
+from suffice.design.events import Events
+from suffice.design.model import FitModel, Ledger
 
 CHOOSING_SPLITS, QUOTING_SPLITS = 3, 3
 AUTO_COUNTS, AUTO_SLACK = (2, 3, 4, 6, 8, 12, 16, 24), 0.02

@@ -5,19 +5,19 @@ from typing import Any, Self
 
 import numpy as np
 
-from suffice.analysis.calibration import to_shares
-from suffice.analysis.classifier import Committee
-from suffice.analysis.forest import Forest
-from suffice.binning.rules.base import Rule, saved_names
-from suffice.binning.rules.edges import EdgeRule
-from suffice.binning.rules.quantizer import Quantizer
-from suffice.core import saved
 from suffice.core.arrays import Floats, Labels
 from suffice.core.checks import whole_number
 from suffice.core.errors import InputError
 from suffice.core.inputs import Names, require_finite
 from suffice.core.workers import Workers
+from suffice.design.calibration import to_shares
+from suffice.design.classifier import Committee
+from suffice.design.forest import Forest
 from suffice.display.summary import Summary, plain
+from suffice.rules import saved
+from suffice.rules.base import Rule, saved_names
+from suffice.rules.edges import EdgeRule
+from suffice.rules.quantizer import Quantizer
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from suffice.analysis.exports import names
-from suffice.analysis.exports.histograms import Contents, family, write_root
-from suffice.analysis.exports.model import Sample, samples
 from suffice.core.arrays import Floats
 from suffice.core.errors import InputError
 from suffice.core.files import PathLike, atomic_path
+from suffice.design.exports import names
+from suffice.design.exports.histograms import Contents, family, write_root
+from suffice.design.exports.model import Sample, samples
 
 if TYPE_CHECKING:
-    from suffice.analysis.templates import Templates
+    from suffice.design.templates import Templates
 
 _RULE = "-" * 40
 # Combine takes the logarithm of a varied total, so a process that vanishes keeps this share.

@@ -8,21 +8,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from suffice.analysis.candidates import EQUAL_WIDTH, QUANTILES, check_outputs
-from suffice.analysis.categories import CategoryRule
-from suffice.analysis.classifier import cross_fit
-from suffice.analysis.events import Events
-from suffice.analysis.model import FitModel, Ledger
-from suffice.analysis.selection import Selector
-from suffice.analysis.templates import Templates
 from suffice.binning.floors import Floors, effective_rows
-from suffice.binning.rules.edges import EdgeRule
 from suffice.core.arrays import Floats
 from suffice.core.errors import InputError, SufficeWarning
 from suffice.core.files import PathLike
 from suffice.core.inputs import as_matrix
 from suffice.core.workers import Workers
+from suffice.design.candidates import EQUAL_WIDTH, QUANTILES, check_outputs
+from suffice.design.categories import CategoryRule
+from suffice.design.classifier import cross_fit
+from suffice.design.events import Events
+from suffice.design.model import FitModel, Ledger
+from suffice.design.selection import Selector
+from suffice.design.templates import Templates
 from suffice.display.summary import Grid, Result, Summary, plain
+from suffice.rules.edges import EdgeRule
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

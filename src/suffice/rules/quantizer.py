@@ -7,8 +7,6 @@ import numpy as np
 
 from suffice.binning.kernels import batch
 from suffice.binning.layout import TILE, padded
-from suffice.binning.rules.base import Rule, saved_names
-from suffice.core import saved
 from suffice.core.arrays import Floats, Labels
 from suffice.core.blocks import BLOCK_ROWS
 from suffice.core.checks import whole_number
@@ -16,6 +14,8 @@ from suffice.core.errors import InputError
 from suffice.core.inputs import MOST_BINS, Names, require_finite
 from suffice.core.workers import Workers
 from suffice.display.summary import Grid, Summary
+from suffice.rules import saved
+from suffice.rules.base import Rule, saved_names
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -1,33 +1,24 @@
-"""Suffice in scikit-learn: a transformer that bins rows, and a count of clusters read from an elbow."""
+"""A transformer that puts each row in one of a few bins."""
 
 import warnings
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 import suffice
 from suffice.core.arrays import Floats, Positions
-from suffice.core.checks import one_of, whole_number
-from suffice.core.errors import InputError, require
+from suffice.core.checks import one_of
+from suffice.core.errors import InputError
 from suffice.core.inputs import MOST_BINS
-from suffice.display.summary import Grid, Result, Summary
-
-require("sklearn", "sklearn", "suffice.sklearn")
-
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone  # noqa: E402
-from sklearn.utils import check_array, check_random_state  # noqa: E402
-from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data  # noqa: E402
+from suffice.sklearn.arguments import as_input_error, checked_weights, comparable, count_distinct
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
     from suffice.binning.criteria import Criterion
-
-__all__ = ["ClusterCount", "InformationBinner", "choose_n_clusters"]
 
 USUAL_BINS = 8
 MOST_CODED_CLASSES = 20
@@ -101,7 +92,7 @@ class InformationBinner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         if self.columns == "features" and y is None:
             raise InputError("Binning features requires y to be passed, but the target y is None. Pass y.")
         values = self._values(X, ensure_min_samples=2)
-        weights = _weights(sample_weight, len(values))
+        weights = checked_weights(sample_weight, len(values))
         names = tuple(getattr(self, "feature_names_in_", [f"x{j}" for j in range(values.shape[1])]))
         counted = values if weights is None else values[weights != 0]
         options: dict[str, Any] = {
@@ -153,16 +144,16 @@ class InformationBinner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
 
     def _values(self, X: Any, **checks: Any) -> Floats:
         finite = True if self.columns == "scores" else "allow-nan"
-        with _as_input_error():
+        with as_input_error():
             return np.asarray(validate_data(self, X, dtype=np.float64, ensure_all_finite=finite, **checks))
 
     def _fit_features(
         self, values: Floats, counted: Floats, y: Any, options: dict[str, Any]
     ) -> tuple[Any, Any]:
-        from suffice.binning.rules.cuts import MOST_LEAVES
+        from suffice.rules.cuts import MOST_LEAVES
 
         y, classes = y if hasattr(y, "__len__") else np.asarray(y), self.classes
-        with _as_input_error():
+        with as_input_error():
             outcomes = np.asarray(y)
         if classes is None and outcomes.dtype.kind in "iu":
             classes = len(np.unique(outcomes)) <= MOST_CODED_CLASSES or None
@@ -196,156 +187,22 @@ class InformationBinner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         return rule, suffice.information_report(scores, rule.assign(values), criterion=options["criterion"])
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class ClusterCount(Result):
-    """The count at the elbow and the clusterer fitted with it, or None for both and the reason why.
-
-    `inertias` holds the sum of squared distances to the clusters' means, for each of `counts`.
-    """
-
-    n_clusters: int | None
-    reason: str
-    counts: tuple[int, ...]
-    inertias: tuple[float, ...]
-    elbow: suffice.KneeResult
-    _clusterer: Any
-
-    @property
-    def clusterer(self) -> Any:
-        return self._clusterer
-
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the inertia curve."""
-        from suffice.display.style import headline
-
-        ax = self.elbow.plot(ax)
-        headline(ax, self._verdict())
-        return ax
-
-    def summary(self) -> Summary:
-        rows = list(zip(self.counts, self.inertias, strict=True))
-        return Summary(
-            f"{self._verdict()} {self.reason}", grids=[Grid("Inertia", ["clusters", "inertia"], rows)]
-        )
-
-    def _verdict(self) -> str:
-        return f"Use {self.n_clusters} clusters." if self.n_clusters else "No count of clusters stands out."
-
-
-def choose_n_clusters(
-    clusterer: Any, X: Any, counts: Iterable[int] = range(1, 16), *, sample_weight: Any = None
-) -> ClusterCount:
-    """Fit a copy of `clusterer` for each count, and take the corner of the inertia curve if there is one.
-
-    A smooth bend is not taken: rows with no groups have one too, and it moves with the range of counts.
-
-    Parameters
-    ----------
-    clusterer : estimator
-        It needs `fit_predict`, and `n_clusters` or `n_components`. Seed it to get the same answer every time.
-    counts : whole numbers
-        They should reach about twice the count expected. Those that would leave no inertia are skipped.
-    """
-    from polars import Series
-
-    parameters = clusterer.get_params() if hasattr(clusterer, "fit_predict") else {}
-    name = next((name for name in ("n_clusters", "n_components") if name in parameters), None)
-    if name is None:
-        raise InputError(
-            f"{type(clusterer).__name__} has no count to choose. Pass a clusterer with fit_predict "
-            "and n_clusters or n_components, such as KMeans(). Apply a pipeline's other steps to X first."
-        )
-    with _as_input_error():
-        values = check_array(X, dtype=np.float64, input_name="X")
-    weights = _weights(sample_weight, len(values))
-    if weights is not None and (weights.min() < 0 or not has_fit_parameter(clusterer, "sample_weight")):
-        raise InputError(
-            "sample_weight needs a clusterer that takes it, such as KMeans, and no negative weight."
-        )
-    if not isinstance(counts, Iterable):
-        raise InputError(f"counts must list the counts to try, such as range(1, 16), not {counts!r}.")
-    asked = sorted({whole_number("each of counts", count, 1) for count in counts})
-    most = _distinct(values if weights is None else values[weights > 0], max(asked, default=0) + 1)
-    if not (tried := tuple(count for count in asked if count < most)):
-        raise InputError(
-            "counts has no count below the number of distinct rows. Give lower ones, or more rows."
-        )
-    extra = {} if weights is None else {"sample_weight": weights}
-    fitted = {count: clone(clusterer).set_params(**{name: count}) for count in tried}
-    inertias = tuple(
-        # Some clusterers refuse to make one cluster.
-        _inertia(values, own.fit_predict(X, **extra) if count > 1 else np.zeros(len(values)), weights)
-        for count, own in fitted.items()
-    )
-    # On a linear scale the widest gaps between groups hide the others, and a square seems to hold four.
-    elbow = suffice.robust_elbow(
-        Series("clusters", tried), Series("inertia", inertias), config=suffice.RobustKneeConfig(y_scale="log")
-    )
-    if elbow.kind == "corner":
-        count = int(elbow.knee_x)
-        return ClusterCount(count, f"{elbow.headline()}.", tried, inertias, elbow, fitted[count])
-    smooth = f"Inertia falls smoothly: it bends near {elbow.knee_x}, but that moves with the range of counts."
-    return ClusterCount(None, smooth if elbow.is_clear else elbow.detail, tried, inertias, elbow, None)
-
-
-def _inertia(values: Floats, labels: Any, weights: Floats | None) -> float:
-    weights, total = np.ones(len(values)) if weights is None else weights, 0.0
-    for label in np.unique(labels[weights > 0]):
-        rows, own = values[labels == label], weights[labels == label]
-        total += float(own @ np.square(rows - np.average(rows, 0, own)).sum(axis=1))
-    return total
-
-
 def _default_count(rows: Floats, rank: int, limit: int) -> int:
-    return max(_distinct(rows, min(max(USUAL_BINS, 2 * rank + 2), limit)), 1)
-
-
-def _distinct(rows: Floats, enough: int) -> int:
-    """Count distinct rows up to `enough`, which the first few usually reach."""
-    for part in (rows[: 16 * enough], rows):
-        if (found := len(np.unique(_comparable(part), axis=0))) >= enough:
-            return enough
-    return found
+    return max(count_distinct(rows, min(max(USUAL_BINS, 2 * rank + 2), limit)), 1)
 
 
 def _merged(rows: Floats, weights: Floats | None) -> tuple[Positions, Floats]:
     """Return where each distinct row with weight first occurs, in sorted order, and its total weight."""
-    _, first, groups = np.unique(_comparable(rows), axis=0, return_index=True, return_inverse=True)
+    _, first, groups = np.unique(comparable(rows), axis=0, return_index=True, return_inverse=True)
     totals = np.bincount(groups.ravel(), weights).astype(np.float64)
     return first[totals > 0], totals[totals > 0]
 
 
-def _comparable(rows: Floats) -> Floats:
-    return np.where(np.isnan(rows), np.inf, rows)
-
-
-def _weights(sample_weight: Any, n_rows: int) -> Floats | None:
-    if sample_weight is None:
-        return None
-    with _as_input_error():
-        weights = check_array(sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
-    if weights.shape != (n_rows,):
-        raise InputError(
-            f"sample_weight has the shape {weights.shape}. Give one for each of the {n_rows:,} rows."
-        )
-    if not weights.any():
-        raise InputError("Every sample weight is zero. Give some rows a positive one.")
-    return np.asarray(weights)
-
-
 def _seed(random_state: Any) -> Any:
-    with _as_input_error():
+    with as_input_error():
         is_number = isinstance(random_state, int | np.integer)
         return random_state if is_number else check_random_state(random_state).randint(2**31 - 1)
 
 
 def _quietly() -> Any:
     return warnings.catch_warnings(action="ignore", category=suffice.SufficeWarning)
-
-
-@contextmanager
-def _as_input_error() -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        raise InputError(str(error)) from None

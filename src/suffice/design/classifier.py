@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from suffice.analysis.events import Events
-from suffice.analysis.forest import Forest
 from suffice.core import progress, seeds
 from suffice.core.arrays import Floats, Positions
 from suffice.core.errors import InputError, require
 from suffice.core.inputs import require_finite
 from suffice.core.workers import Workers
+from suffice.design.events import Events
+from suffice.design.forest import Forest
 
 FOLDS = 4
 LEAST_PRESENT = 10  # values of a feature; with fewer it is made constant, as boosting cannot bin it

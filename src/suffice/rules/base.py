@@ -6,7 +6,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from suffice.core import saved
 from suffice.core.arrays import Floats, Labels
 from suffice.core.blocks import Block
 from suffice.core.errors import InputError, listing
@@ -14,6 +13,7 @@ from suffice.core.files import PathLike
 from suffice.core.inputs import Names, as_matrix, is_dask
 from suffice.core.workers import Workers
 from suffice.display.summary import Result
+from suffice.rules import saved
 
 
 class Rule(Result):

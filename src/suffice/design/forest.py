@@ -9,9 +9,9 @@ from numba import types
 
 from suffice.binning.kernels.compiler import kernel
 from suffice.binning.kernels.signatures import MATRIX, POSITIONS, READ_MATRIX, VECTOR
-from suffice.core import saved
 from suffice.core.arrays import Floats, Positions
 from suffice.core.errors import InputError
+from suffice.rules import saved
 
 FEATURE, LOW, HIGH, MISSING = range(4)  # a node's links; a leaf's feature is −1
 ROWS_AT_ONCE = 1024

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from suffice.analysis.exports import names
 from suffice.core.arrays import Floats
 from suffice.core.errors import InputError, SufficeWarning
+from suffice.design.exports import names
 
 if TYPE_CHECKING:
-    from suffice.analysis.templates import Templates
+    from suffice.design.templates import Templates
 
 # Past this, pyhf's polynomial between the down and up factors no longer follows a log-normal.
 _WIDEST_PRIOR = 2.0

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from suffice.analysis.exports import names
 from suffice.core.arrays import Floats
 from suffice.core.errors import require
 from suffice.core.files import PathLike, atomic_path
+from suffice.design.exports import names
 
 if TYPE_CHECKING:
-    from suffice.analysis.templates import Templates
+    from suffice.design.templates import Templates
 
 Contents = dict[str, tuple[Floats, Floats]]  # yields and variances, by the histogram's name
 
