@@ -9,7 +9,7 @@ import numpy as np
 from suffice.api.sources import in_memory, open_source, running, warn
 from suffice.binning import rows as passes
 from suffice.binning.criteria import Criterion
-from suffice.binning.layout import COUNT, STRIP, SUMS, WEIGHT, Bins, Frame, padded
+from suffice.binning.layout import COUNT, STRIP, SUMS, WEIGHT, Bins, Coordinates, padded
 from suffice.binning.moments import measure
 from suffice.binning.reports.assess import Labeller, assess, given_labels
 from suffice.binning.reports.report import InformationReport
@@ -58,7 +58,7 @@ def binned_fisher_information(
     with running(None) as workers:
         source, labeller, n_bins = _labelled(scores, labels, weights, n_bins, workers)
         measure(source, workers)
-        unmoved = Frame(
+        unmoved = Coordinates(
             np.zeros(padded(source.n_columns, STRIP)), np.empty((0, 0)), np.empty((0, 0)), 1.0, 0, 0
         )
         totals = source.add_up(partial(_raw_totals, unmoved, labeller, n_bins), workers)
@@ -129,9 +129,9 @@ def exchange_stability_report(
         if known.objective == -np.inf:
             return SINGULAR_LABELS
         used = np.flatnonzero(totals[:, COUNT])
-        bins = passes.derive(space.frame, totals[used])[0]
+        bins = passes.derive(space.coords, totals[used])[0]
         moves = source.map(
-            partial(_best_move, space.frame, bins, labeller, used, space.moments.signed), workers
+            partial(_best_move, space.coords, bins, labeller, used, space.moments.signed), workers
         )
         return max(moves, key=lambda move: move.best_gain)
 
@@ -168,17 +168,17 @@ def _highest_label(labeller: Labeller, block: Block) -> int:
     return int(labeller(block).max())
 
 
-def _raw_totals(frame: Frame, labeller: Labeller, n_bins: int, block: Block) -> Floats:
-    return cell_totals(block, labeller(block), n_bins, frame)
+def _raw_totals(coords: Coordinates, labeller: Labeller, n_bins: int, block: Block) -> Floats:
+    return cell_totals(block, labeller(block), n_bins, coords)
 
 
 def _best_move(
-    frame: Frame, bins: Bins, labeller: Labeller, used: Positions, signed: bool, block: Block
+    coords: Coordinates, bins: Bins, labeller: Labeller, used: Positions, signed: bool, block: Block
 ) -> StabilityReport:
     alone = Workers(1)
-    rows = passes.make_rows(block.scores, block.weights, frame, alone)
+    rows = passes.make_rows(block.scores, block.weights, coords, alone)
     labels = np.minimum(used.searchsorted(labeller(block)), len(used) - 1).astype(np.int32)
-    move = best_single_move(rows, frame, labels, bins, alone, signed)
+    move = best_single_move(rows, coords, labels, bins, alone, signed)
     if move.row is None or move.to_bin is None:
         return move
     return replace(move, row=block.start + move.row, to_bin=int(used[move.to_bin]))

@@ -58,7 +58,7 @@ def optimize_partition(
         initial_labels = as_labels(initial_labels, "initial_labels", len(source.scores), n_bins)
     with running(n_threads) as workers:
         space = _unsigned_space(source, criterion, workers)
-        rows = make_rows(source.scores, source.weights, space.frame, workers)
+        rows = make_rows(source.scores, source.weights, space.coords, workers)
         found = partition(rows, space, n_bins, config, initial_labels, seed, workers)
         known, state = found.assessment(space), found.state
     state.labels.setflags(write=False)
@@ -98,7 +98,7 @@ def certify_partition(
     whole_number("the number of rows to certify", len(source.scores), 1, proofs.MOST_ROWS)
     with running(n_threads) as workers:
         space = _unsigned_space(source, criterion, workers)
-        rows = make_rows(source.scores, source.weights, space.frame, workers)
+        rows = make_rows(source.scores, source.weights, space.coords, workers)
         labels = partition(rows, space, n_bins, None, None, choose_seed(None, seed), workers).state.labels
         labels, bound, nodes, proved = proofs.certify(source, space, labels, n_bins, max_nodes)
         known = assess(source, space, given_labels(labels), n_bins, workers)

@@ -13,7 +13,7 @@ from suffice.binning.floors import FloorError
 from suffice.binning.search import trees
 from suffice.binning.search.edges import search_edges
 from suffice.binning.search.starting import TooFewRows
-from suffice.binning.streaming import Sample
+from suffice.binning.streaming import Subsample
 from suffice.budget.choose import choose_readable
 from suffice.core.blocks import NO_FEATURES, MemorySource
 from suffice.core.checks import bin_count
@@ -59,7 +59,7 @@ def fit_readable(
         }
 
 
-def _free_form(problem: Problem, fitted: Fitted[Any], sample: Sample) -> float | None:
+def _free_form(problem: Problem, fitted: Fitted[Any], sample: Subsample) -> float | None:
     """Return what free-form bins keep. On many rows, both rules are compared on one sample."""
     smaller = problem.on_sample(sample)
     readable = fitted.assessment if sample.is_whole else smaller.assess(fitted.rule)

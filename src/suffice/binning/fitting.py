@@ -36,22 +36,22 @@ class Problem:
 
     @property
     def labels_are_a_rule(self) -> bool:
-        return not (self.floors or self.space.moments.signed or self.space.frame.n_nuisance)
+        return not (self.floors or self.space.moments.signed or self.space.coords.n_nuisance)
 
     def on(self, source: MemorySource, floors: Floors | None = None) -> "Problem":
         """Pose the same problem on other rows."""
         space = self.space if source is self.source else make_space(source, self.criterion, self.workers)
         return replace(self, source=source, space=space, floors=self.floors if floors is None else floors)
 
-    def sample(self, most_rows: int | None = None) -> streaming.Sample:
+    def sample(self, most_rows: int | None = None) -> streaming.Subsample:
         """Return all rows if they are in memory and not above `most_rows`, and otherwise a sample."""
         if isinstance(self.source, MemorySource) and most_rows is None:
-            return streaming.Sample(self.source, np.empty(0))
+            return streaming.Subsample(self.source, np.empty(0))
         evenly = bool(self.floors) or self.space.moments.signed
         most_rows = most_rows or streaming.MOST_SAMPLE_ROWS
         return streaming.draw(self.source, self.space, evenly, self.seed, self.workers, most_rows)
 
-    def on_sample(self, sample: streaming.Sample) -> "Problem":
+    def on_sample(self, sample: streaming.Subsample) -> "Problem":
         share = 1.0 if sample.is_whole else float(sample.chances.min())
         return self.on(sample.source, replace(self.floors, effective_rows=self.floors.effective_rows * share))
 
@@ -67,7 +67,7 @@ class Fitted(NamedTuple, Generic[AnyRule]):
 
 
 def fit_rule(
-    problem: Problem, sample: streaming.Sample, search: Callable[[Problem, MemorySource], AnyRule]
+    problem: Problem, sample: streaming.Subsample, search: Callable[[Problem, MemorySource], AnyRule]
 ) -> Fitted[AnyRule]:
     """Search the sample, and again with higher floors if its rule breaks one on all rows."""
     smaller, floors = problem.on_sample(sample), problem.floors
@@ -110,14 +110,14 @@ def in_order(fitted: Fitted[Quantizer]) -> Fitted[Quantizer]:
 
 def _searched(problem: Problem, source: MemorySource, n_bins: int) -> Quantizer:
     space, workers = problem.space, problem.workers
-    rows = passes.make_rows(source.scores, source.weights, space.frame, workers)
+    rows = passes.make_rows(source.scores, source.weights, space.coords, workers)
     planes = search_planes(rows, space, n_bins, problem.floors, problem.seed, workers)
     return Quantizer.from_planes(space.raw_planes(planes), source.names)
 
 
 def _compiled(problem: Problem, source: MemorySource, n_bins: int, config: Config) -> Fitted[Quantizer]:
     space, workers = problem.space, problem.workers
-    rows = passes.make_rows(source.scores, source.weights, space.frame, workers)
+    rows = passes.make_rows(source.scores, source.weights, space.coords, workers)
     found = partition(rows, space, n_bins, config, None, problem.seed, workers)
     rule = Quantizer.from_planes(found.planes, source.names)
     if found.stable and not found.strays:

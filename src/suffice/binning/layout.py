@@ -23,7 +23,7 @@ def padded(count: int, multiple: int) -> int:
     return -(-count // multiple) * multiple
 
 
-class Frame(NamedTuple):
+class Coordinates(NamedTuple):
     """Working coordinates, `x = whitening @ (s − origin)`, and the criterion in them.
 
     The full information per unit weight is the identity here, and nuisance directions come first.
@@ -58,8 +58,8 @@ class Bins(NamedTuple):
     work: Floats  # [r, r]
 
 
-class Climb(NamedTuple):
-    """Batch steps under way.
+class LloydState(NamedTuple):
+    """Lloyd steps under way.
 
     `planes` is [K, r + 1], the offsets last; the nearest mean is the highest plane.
     """
@@ -69,10 +69,10 @@ class Climb(NamedTuple):
     marks: Floats  # the best value, the greatest gain, stalls in a row, and steps taken
 
 
-class Pace(NamedTuple):
-    """Plain batch steps crawl, so each goes `reach` times as far and keeps some momentum while it gains.
+class LloydOptions(NamedTuple):
+    """Plain Lloyd steps crawl, so each goes `reach` times as far and keeps some momentum while it gains.
 
-    Two steps in a row end a climb if they gain under `least_gain` plus `least_part` of its best step.
+    Two steps in a row end a run if they gain under `least_gain` plus `least_part` of its best step.
     """
 
     steps: int
@@ -86,14 +86,14 @@ def blank_totals(n_bins: int, n_columns: int) -> Floats:
     return np.zeros((n_bins, SUMS + padded(n_columns, STRIP)))
 
 
-def empty_bins(frame: Frame, n_bins: int) -> Bins:
-    rank, width = len(frame.base), padded(n_bins, GROUP)
-    totals, share = blank_totals(n_bins, len(frame.origin)), np.zeros(width)
+def empty_bins(coords: Coordinates, n_bins: int) -> Bins:
+    rank, width = len(coords.base), padded(n_bins, GROUP)
+    totals, share = blank_totals(n_bins, len(coords.origin)), np.zeros(width)
     means, images = np.zeros((rank, width)), np.zeros((rank, width))
     return Bins(totals, share, means, np.zeros((rank, rank)), images, np.zeros((rank, rank)))
 
 
-def begin_climb(planes: Singles) -> Climb:
+def begin_lloyd(planes: Singles) -> LloydState:
     marks = np.zeros(4)
     marks[0] = -np.inf
-    return Climb(planes, np.empty((3, planes.shape[0], planes.shape[1]), np.float32), marks)
+    return LloydState(planes, np.empty((3, planes.shape[0], planes.shape[1]), np.float32), marks)

@@ -5,14 +5,14 @@ from typing import TypeVar
 
 import numpy as np
 
-from suffice.binning.kernels import batch, exchange, tiles, totals
+from suffice.binning.kernels import exchange, lloyd, tiles, totals
 from suffice.binning.layout import (
     TILE,
     Bins,
-    Frame,
-    Pace,
+    Coordinates,
+    LloydOptions,
     Rows,
-    begin_climb,
+    begin_lloyd,
     blank_totals,
     empty_bins,
     padded,
@@ -25,7 +25,7 @@ Outcome = TypeVar("Outcome")
 
 # A span is the rows of one kernel call: enough to hide the call's cost, few enough to stop promptly.
 SPAN_ROWS, SPAN_WORK = 1 << 15, 1 << 28
-STEP_WORK = 1 << 24  # past this, a batch step is worth sharing among threads
+STEP_WORK = 1 << 24  # past this, a Lloyd step is worth sharing among threads
 CACHE_LINE = 64
 
 
@@ -45,18 +45,18 @@ def over_spans(
     return workers.map(run, range(0, n_rows, size), n_rows * (per_row + 64))
 
 
-def make_rows(scores: Floats, weights: Floats, frame: Frame, workers: Workers) -> Rows:
-    rank = len(frame.base)
+def make_rows(scores: Floats, weights: Floats, coords: Coordinates, workers: Workers) -> Rows:
+    rank = len(coords.base)
     size = padded(len(scores), TILE) * rank
     memory = np.empty(size + CACHE_LINE, np.float32)
     skip = -memory.__array_interface__["data"][0] % CACHE_LINE // memory.itemsize
     rows = Rows(read_only(scores), read_only(weights), memory[skip : skip + size].reshape(-1, rank, TILE))
-    over_spans(lambda part, _: tiles.fill_tiles(part, frame), rows, frame.whitening.size, workers)
+    over_spans(lambda part, _: tiles.fill_tiles(part, coords), rows, coords.whitening.size, workers)
     return rows
 
 
 def take(
-    rows: Rows, positions: Positions, frame: Frame, workers: Workers, weights: Floats | None = None
+    rows: Rows, positions: Positions, coords: Coordinates, workers: Workers, weights: Floats | None = None
 ) -> Rows:
     """Copy some rows, with their own weights unless others are given."""
     scores = np.empty((len(positions), rows.scores.shape[1]))
@@ -65,62 +65,68 @@ def take(
     workers.map(
         lambda part: tiles.gather(rows, positions[part], scores[part], own[part]), parts, 200 * len(positions)
     )
-    return make_rows(scores, own if weights is None else weights, frame, workers)
+    return make_rows(scores, own if weights is None else weights, coords, workers)
 
 
 def unassigned(rows: Rows) -> Labels:
     labels = np.empty(len(rows.scores), np.int32)
-    labels.fill(batch.UNASSIGNED)
+    labels.fill(lloyd.UNASSIGNED)
     return labels
 
 
-def count_totals(rows: Rows, labels: Labels, n_bins: int, frame: Frame, workers: Workers) -> Floats:
+def count_totals(rows: Rows, labels: Labels, n_bins: int, coords: Coordinates, workers: Workers) -> Floats:
     def count(part: Rows, span: slice) -> Floats:
-        subtotals = blank_totals(n_bins, len(frame.origin))
-        totals.add_totals(part.scores, part.weights, labels[span], frame.origin, subtotals)
+        subtotals = blank_totals(n_bins, len(coords.origin))
+        totals.add_totals(part.scores, part.weights, labels[span], coords.origin, subtotals)
         return subtotals
 
-    return add_up(over_spans(count, rows, len(frame.origin), workers))
+    return add_up(over_spans(count, rows, len(coords.origin), workers))
 
 
-def reassign(rows: Rows, planes: Singles, labels: Labels, frame: Frame, workers: Workers) -> Floats:
+def reassign(rows: Rows, planes: Singles, labels: Labels, coords: Coordinates, workers: Workers) -> Floats:
     """Send each row to its highest plane, and return the change in the totals."""
 
     def send(part: Rows, span: slice) -> Floats:
-        change = blank_totals(len(planes), len(frame.origin))
-        batch.reassign(part, frame, planes, labels[span], change)
+        change = blank_totals(len(planes), len(coords.origin))
+        lloyd.reassign(part, coords, planes, labels[span], change)
         return change
 
     return add_up(over_spans(send, rows, planes.size, workers))
 
 
-def climb(
-    rows: Rows, frame: Frame, planes: Singles, labels: Labels, bins: Bins, pace: Pace, workers: Workers
+def run_lloyd(
+    rows: Rows,
+    coords: Coordinates,
+    planes: Singles,
+    labels: Labels,
+    bins: Bins,
+    options: LloydOptions,
+    workers: Workers,
 ) -> float:
-    """Take batch steps from `planes`, end on the best ones seen, and return their value.
+    """Take Lloyd steps from `planes`, end on the best ones seen, and return their value.
 
     `bins` holds the totals of the rows that have labels, and of any others that are to stay as they are.
     """
     if len(labels) * (planes.size + 64) < STEP_WORK:
-        return batch.ascend(rows, frame, planes, labels, bins, pace)
-    state, going = begin_climb(planes), True
+        return lloyd.lloyd_run(rows, coords, planes, labels, bins, options)
+    state, going = begin_lloyd(planes), True
     while going:
         progress.report("moving the borders among {:,} rows", len(labels))
-        np.add(bins.totals, reassign(rows, planes, labels, frame, workers), out=bins.totals)
-        going = batch.steer(frame, bins, state, pace)
-    return float(state.marks[batch.BEST])
+        np.add(bins.totals, reassign(rows, planes, labels, coords, workers), out=bins.totals)
+        going = lloyd.lloyd_step(coords, bins, state, options)
+    return float(state.marks[lloyd.BEST])
 
 
-def derive(frame: Frame, given: Floats) -> tuple[Bins, float]:
+def derive(coords: Coordinates, given: Floats) -> tuple[Bins, float]:
     """Return the bins that have these totals, and the criterion's value."""
-    bins = empty_bins(frame, len(given))
+    bins = empty_bins(coords, len(given))
     bins.totals[:] = given
-    return bins, totals.evaluate(frame, bins)
+    return bins, totals.evaluate(coords, bins)
 
 
-def binned(frame: Frame, bins: Bins) -> Floats:
+def binned(coords: Coordinates, bins: Bins) -> Floats:
     """Return J, with any prior, in working coordinates."""
-    return np.asarray(frame.base + (bins.means * bins.share) @ bins.means.T)
+    return np.asarray(coords.base + (bins.means * bins.share) @ bins.means.T)
 
 
 def nearest_planes(bins: Bins, metric: Floats) -> Floats:
@@ -132,36 +138,36 @@ def nearest_planes(bins: Bins, metric: Floats) -> Floats:
     return planes
 
 
-def gradient(frame: Frame, bins: Bins) -> Floats:
+def gradient(coords: Coordinates, bins: Bins) -> Floats:
     """Return the criterion's own metric: its gradient in J."""
-    root = bins.root[frame.n_nuisance :]
+    root = bins.root[coords.n_nuisance :]
     return root.T @ root
 
 
-def concentration(rows: Rows, frame: Frame, workers: Workers) -> float:
-    return sum(over_spans(lambda part, _: tiles.concentration(part, frame), rows, 1, workers))
+def concentration(rows: Rows, coords: Coordinates, workers: Workers) -> float:
+    return sum(over_spans(lambda part, _: tiles.concentration(part, coords), rows, 1, workers))
 
 
-def screen(
-    rows: Rows, labels: Labels, bins: Bins, frame: Frame, workers: Workers, caution: float = 1.0
+def move_margins(
+    rows: Rows, labels: Labels, bins: Bins, coords: Coordinates, workers: Workers, caution: float = 1.0
 ) -> Singles:
     """Return each row's margin, as `kernels.exchange.screen` defines it."""
     margins = np.empty(len(rows.tiles) * TILE, np.float32)
 
     def check(part: Rows, span: slice) -> None:
-        exchange.screen(part, frame, bins, labels[span], caution, margins[span])
+        exchange.move_margins(part, coords, bins, labels[span], caution, margins[span])
 
     over_spans(check, rows, bins.means.size + 4 * len(bins.share), workers)
     return margins[: len(labels)]
 
 
-def appraise(
-    rows: Rows, labels: Labels, bins: Bins, frame: Frame, positions: Positions
+def best_moves(
+    rows: Rows, labels: Labels, bins: Bins, coords: Coordinates, positions: Positions
 ) -> tuple[Floats, Labels]:
     """Return the exact gain, or 0, and the bin of each listed row's best move."""
     gains, targets = np.empty(len(positions)), np.empty(len(positions), np.int32)
     for part in slices(len(positions), bins.means.size):
-        exchange.appraise(rows, frame, bins, labels, positions[part], gains[part], targets[part])
+        exchange.best_moves(rows, coords, bins, labels, positions[part], gains[part], targets[part])
     return gains, targets
 
 

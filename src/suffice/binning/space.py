@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from suffice.binning.criteria import Criterion, Goal, resolve
-from suffice.binning.layout import LOG_DET, STRIP, TRACE, Frame, padded
+from suffice.binning.layout import LOG_DET, STRIP, TRACE, Coordinates, padded
 from suffice.binning.moments import Moments, measure, remeasure
 from suffice.core.arrays import Floats
 from suffice.core.blocks import Source, column_names
@@ -21,7 +21,7 @@ ILL_CONDITIONED = 1e-4
 
 @dataclass(frozen=True)
 class Space:
-    frame: Frame
+    coords: Coordinates
     goal: Goal
     names: tuple[str, ...]
     moments: Moments
@@ -29,28 +29,28 @@ class Space:
 
     @property
     def rank(self) -> int:
-        return len(self.frame.base)
+        return len(self.coords.base)
 
     @property
     def n_interest(self) -> int:
-        return self.rank - self.frame.n_nuisance
+        return self.rank - self.coords.n_nuisance
 
     def efficiency(self, objective: float) -> float:
         return objective if self.goal.is_trace else float(np.exp(objective / self.n_interest))
 
     def centre(self) -> Floats:
         """Return the mean score, which working coordinates leave out."""
-        return self.frame.whitening @ self.moments.mean
+        return self.coords.whitening @ self.moments.mean
 
     def scatter(self) -> Floats:
         """Return the information that is left to win: the covariance of the rows, in working coordinates."""
-        return np.eye(self.rank) - self.frame.base
+        return np.eye(self.rank) - self.coords.base
 
     def least_bins(self) -> int:
         """Each bin after the first informs one more direction than the prior and the mean score do."""
         if self.goal.is_trace:
             return 1
-        return 1 + int(np.sum(np.linalg.eigvalsh(self.frame.base) < REDUNDANT))
+        return 1 + int(np.sum(np.linalg.eigvalsh(self.coords.base) < REDUNDANT))
 
     def check_bins(self, n_bins: int) -> None:
         if n_bins <= self.rank and n_bins < (least := self.least_bins()):
@@ -64,8 +64,8 @@ class Space:
 
     def raw_planes(self, planes: Floats) -> Floats:
         """Turn planes over working coordinates into planes over the caller's scores."""
-        slopes = planes[:, :-1] @ self.frame.whitening
-        return np.column_stack([slopes, planes[:, -1] - slopes @ self.frame.origin[: slopes.shape[1]]])
+        slopes = planes[:, :-1] @ self.coords.whitening
+        return np.column_stack([slopes, planes[:, -1] - slopes @ self.coords.origin[: slopes.shape[1]]])
 
 
 def make_space(
@@ -93,7 +93,7 @@ def make_space(
     origin[: len(names)] = mean
     code = TRACE if goal.is_trace else LOG_DET
     return Space(
-        Frame(origin, whitening, base(), 1 / moments.weight, n_nuisance, code),
+        Coordinates(origin, whitening, base(), 1 / moments.weight, n_nuisance, code),
         goal,
         names,
         moments,

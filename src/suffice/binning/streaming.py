@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from suffice.binning import rows as passes
-from suffice.binning.kernels import standins
-from suffice.binning.layout import COUNT, Bins, Frame, Rows
+from suffice.binning.kernels import coreset
+from suffice.binning.layout import COUNT, Bins, Coordinates, Rows
 from suffice.binning.search.settle import Labelling
 from suffice.binning.space import Space
 from suffice.core import seeds
@@ -23,7 +23,7 @@ MOST_BORDER_PASSES = 3
 SETTLED = 1e-4  # a border pass that gains less efficiency than this is the last
 
 
-class Sample(NamedTuple):
+class Subsample(NamedTuple):
     source: MemorySource  # reweighted to stand for all rows
     chances: Floats  # with which each row was drawn; empty if all rows are here
 
@@ -34,7 +34,7 @@ class Sample(NamedTuple):
 
 def draw(
     source: Source, space: Space, evenly: bool, seed: int, workers: Workers, most_rows: int = MOST_SAMPLE_ROWS
-) -> Sample:
+) -> Subsample:
     """Draw by weight and information, or `evenly`, which keeps effective rows in proportion."""
     size = min(most_rows, SAMPLE_VALUES // source.n_columns)
     if space.moments.n_rows <= size:
@@ -43,36 +43,36 @@ def draw(
             if isinstance(source, MemorySource)
             else held(join(list(source.map(_same, workers))), source)
         )
-        return Sample(whole, np.empty(0))
+        return Subsample(whole, np.empty(0))
     task = (
         partial(_draw_evenly, size / space.moments.n_rows)
         if evenly
-        else partial(_draw_by_worth, space.frame, size)
+        else partial(_draw_by_worth, space.coords, size)
     )
     blocks, chances = zip(*source.map(partial(task, seed), workers), strict=True)
-    return Sample(held(join(blocks), source), np.concatenate(chances))
+    return Subsample(held(join(blocks), source), np.concatenate(chances))
 
 
-def refine(source: Source, space: Space, rule: Quantizer, sample: Sample, workers: Workers) -> Quantizer:
+def refine(source: Source, space: Space, rule: Quantizer, sample: Subsample, workers: Workers) -> Quantizer:
     """Settle the rows near the borders against the exact totals of all the others."""
-    frame = space.frame
-    some = passes.make_rows(sample.source.scores, sample.source.weights, frame, workers)
+    coords = space.coords
+    some = passes.make_rows(sample.source.scores, sample.source.weights, coords, workers)
     share = min(MOST_BORDER_SHARE, BORDER_VALUES / (source.n_columns + 1) / space.moments.n_rows)
     for _ in range(MOST_BORDER_PASSES):
         labels = rule.label(some.scores, workers)
-        bins = passes.derive(frame, passes.count_totals(some, labels, rule.n_bins, frame, workers))[0]
-        margins = passes.screen(some, labels, bins, frame, workers)
+        bins = passes.derive(coords, passes.count_totals(some, labels, rule.n_bins, coords, workers))[0]
+        margins = passes.move_margins(some, labels, bins, coords, workers)
         limit = float(np.quantile(margins, share, weights=1 / sample.chances, method="inverted_cdf"))
         inner, borders = np.zeros_like(bins.totals), []
-        for totals, border in source.map(partial(_split_off_border, frame, rule, bins, limit), workers):
+        for totals, border in source.map(partial(_split_off_border, coords, rule, bins, limit), workers):
             inner += totals
             borders.append(border)
         border = join(borders)
         del borders
         if not len(border.scores):
             break
-        rows = passes.make_rows(border.scores, border.weights, frame, workers)
-        state = Labelling(rows, frame, rule.label(rows.scores, workers), rule.n_bins, workers, inner)
+        rows = passes.make_rows(border.scores, border.weights, coords, workers)
+        state = Labelling(rows, coords, rule.label(rows.scores, workers), rule.n_bins, workers, inner)
         state.recount()
         before = space.efficiency(state.value)
         state.settle()
@@ -89,8 +89,8 @@ def _same(block: Block) -> Block:
     return block
 
 
-def _ready(block: Block, frame: Frame) -> Rows:
-    return passes.make_rows(block.scores, block.weights, frame, Workers(1))
+def _ready(block: Block, coords: Coordinates) -> Rows:
+    return passes.make_rows(block.scores, block.weights, coords, Workers(1))
 
 
 def _drawn(block: Block, positions: Labels, chances: Floats) -> tuple[Block, Floats]:
@@ -107,22 +107,22 @@ def _draw_evenly(chance: float, seed: int, block: Block) -> tuple[Block, Floats]
     return _drawn(block, positions.astype(np.int32), np.full(len(positions), chance))
 
 
-def _draw_by_worth(frame: Frame, size: int, seed: int, block: Block) -> tuple[Block, Floats]:
+def _draw_by_worth(coords: Coordinates, size: int, seed: int, block: Block) -> tuple[Block, Floats]:
     positions, weights = np.empty(len(block.scores), np.int64), np.empty(len(block.scores))
     own_seed = int(seeds.generator(seed, block.start).integers(1 << 62))
-    count = standins.draw_sample(_ready(block, frame), frame, size, own_seed, positions, weights)
+    count = coreset.draw_sample(_ready(block, coords), coords, size, own_seed, positions, weights)
     return _drawn(
         block, positions[:count].astype(np.int32), block.all_weights()[positions[:count]] / weights[:count]
     )
 
 
 def _split_off_border(
-    frame: Frame, rule: Quantizer, bins: Bins, limit: float, block: Block
+    coords: Coordinates, rule: Quantizer, bins: Bins, limit: float, block: Block
 ) -> tuple[Floats, Block]:
     """Return the totals of the rows that are safely inside their bins, and the other rows themselves."""
-    rows, labels, alone = _ready(block, frame), rule.label_block(block), Workers(1)
+    rows, labels, alone = _ready(block, coords), rule.label_block(block), Workers(1)
     # Strictly below the limit, so that a mass of equal rows cannot flood the border.
-    near = np.flatnonzero(passes.screen(rows, labels, bins, frame, alone) < limit)
+    near = np.flatnonzero(passes.move_margins(rows, labels, bins, coords, alone) < limit)
     near = near[block.weights[near] != 0] if len(block.weights) else near
     labels[near] = rule.n_bins
-    return passes.count_totals(rows, labels, rule.n_bins + 1, frame, alone)[:-1], block.part(near)
+    return passes.count_totals(rows, labels, rule.n_bins + 1, coords, alone)[:-1], block.part(near)

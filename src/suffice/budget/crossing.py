@@ -87,5 +87,5 @@ class Crossing:
 def quick_look(problem: Problem, source: MemorySource, rule: Rule) -> tuple[Assessment, Labels]:
     """Assess a rule without the pass that only the cautions need."""
     labels = rule.label_block(source.whole)
-    totals = cell_totals(source.whole, labels, rule.n_bins, problem.space.frame)
+    totals = cell_totals(source.whole, labels, rule.n_bins, problem.space.coords)
     return Assessment(problem.space, Tally(totals, 0.0)), labels

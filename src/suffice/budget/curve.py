@@ -8,13 +8,13 @@ import numpy as np
 
 from suffice.binning.fitting import Fitted, Problem, fit_planes, in_order
 from suffice.binning.floors import FloorError
-from suffice.binning.layout import COUNT, Frame
+from suffice.binning.layout import COUNT, Coordinates
 from suffice.binning.reports.assess import Assessment, Tally, tally_block
 from suffice.binning.reports.uncertainty import interval
 from suffice.binning.search.cells import cell_totals
 from suffice.binning.search.starting import TooFewRows
 from suffice.budget.crossing import Crossing, quick_look
-from suffice.budget.ladder import Ladder, with_one_more
+from suffice.budget.warm_starts import WarmStarts, with_one_more
 from suffice.core import progress
 from suffice.core.arrays import Floats, Positions
 from suffice.core.blocks import Block, MemorySource
@@ -40,15 +40,15 @@ def trace_curve(problem: Problem, max_bins: int) -> tuple[Curve, list[Fitted[Qua
     sample = problem.sample(MOST_ROWS)
     smaller, source = problem.on_sample(sample), sample.source
     counts = range(problem.space.least_bins(), max_bins + 1)
-    ladder = Ladder(smaller, source, counts, thorough=True)
-    crossing = Crossing(smaller, source, partial(Ladder, counts=counts, thorough=False))
+    warm_starts = WarmStarts(smaller, source, counts, thorough=True)
+    crossing = Crossing(smaller, source, partial(WarmStarts, counts=counts, thorough=False))
     found: list[Fitted[Quantizer]] = []
     ending = "max_bins"
     for n_bins in counts:
         progress.report("fitting {} of up to {} bins", n_bins, max_bins)
         crossing.step(n_bins)
         try:
-            found.append(_next_rung(smaller, source, ladder, n_bins, found[-1] if found else None))
+            found.append(_next_count(smaller, source, warm_starts, n_bins, found[-1] if found else None))
         except (TooFewRows, FloorError) as refusal:
             if not found:
                 raise
@@ -82,11 +82,18 @@ def readable_curve(
     return _curve(crossing, least, training, ending)
 
 
-def _next_rung(
-    problem: Problem, source: MemorySource, ladder: Ladder, n_bins: int, last: Fitted[Quantizer] | None
+def _next_count(
+    problem: Problem,
+    source: MemorySource,
+    warm_starts: WarmStarts,
+    n_bins: int,
+    last: Fitted[Quantizer] | None,
 ) -> Fitted[Quantizer]:
     """Take the first way of fitting that keeps the floors and loses nothing against one bin fewer."""
-    ways: list[Callable[[], Quantizer]] = [lambda: ladder(n_bins), lambda: fit_planes(problem, n_bins).rule]
+    ways: list[Callable[[], Quantizer]] = [
+        lambda: warm_starts(n_bins),
+        lambda: fit_planes(problem, n_bins).rule,
+    ]
     if last:
         ways.append(lambda: with_one_more(last.rule, problem, source))
     for way in ways:
@@ -109,7 +116,7 @@ def _on_all_rows(
     """
     rules = [fitted.rule for fitted in found]
     stacked = problem.source.add_up(
-        partial(_tally_all, problem.space.frame, rules[:1] if is_whole else rules), problem.workers
+        partial(_tally_all, problem.space.coords, rules[:1] if is_whole else rules), problem.workers
     )
     ends = np.cumsum([rule.n_bins for rule in rules])[:-1]
     tables = (
@@ -129,9 +136,9 @@ def _on_all_rows(
     return exact, len(exact) == len(found)
 
 
-def _tally_all(frame: Frame, rules: list[Quantizer], block: Block) -> Tally:
-    first = tally_block(frame, rules[0].label_block, rules[0].n_bins, block)
-    others = [cell_totals(block, rule.label_block(block), rule.n_bins, frame) for rule in rules[1:]]
+def _tally_all(coords: Coordinates, rules: list[Quantizer], block: Block) -> Tally:
+    first = tally_block(coords, rules[0].label_block, rules[0].n_bins, block)
+    others = [cell_totals(block, rule.label_block(block), rule.n_bins, coords) for rule in rules[1:]]
     return Tally(np.vstack([first.totals, *others]), first.concentration)
 
 

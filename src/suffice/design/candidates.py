@@ -12,10 +12,10 @@ import numpy as np
 from suffice.binning.criteria import ProfiledDOptimality
 from suffice.binning.floors import Floors
 from suffice.binning.rows import make_rows
-from suffice.binning.search.axes import Axis, make_axis
+from suffice.binning.search.multistart import MultiStart
 from suffice.binning.search.planes import find_starts, search_planes
-from suffice.binning.search.race import Race
-from suffice.binning.search.starting import is_aimed
+from suffice.binning.search.starting import has_bin
+from suffice.binning.search.thresholds import Thresholds, find_thresholds
 from suffice.binning.space import make_space
 from suffice.core.arrays import Floats, Labels, Positions
 from suffice.core.blocks import MemorySource
@@ -116,7 +116,7 @@ class Part:
             )
         except InputError:  # outputs that cannot tell the signal apart leave this candidate nothing to fit
             raise self.floors.refuse(n_bins, 0) from None
-        rows = make_rows(source.scores, source.weights, space.frame, workers)
+        rows = make_rows(source.scores, source.weights, space.coords, workers)
         floors = Floors(effective_rows=self.floors.effective_rows / self.factor)
         starts = find_starts(rows, space, n_bins, self.seed, workers)[: 1 if self.factor > 1 else None]
         found = space.raw_planes(
@@ -137,10 +137,10 @@ class Part:
             max(LEAST_CELLS, CELLS_PER_BIN * n_bins),
         )
         space = make_space(source, None, self.workers)
-        rows = make_rows(source.scores, source.weights, space.frame, self.workers)
-        race = Race(rows, space.frame, n_cells, self.seed, self.workers)
-        planes = race.run(n_cells, [(race.plain, 0, 1.5, 0)])[0].planes.astype(np.float64)
-        planes = planes[is_aimed(planes)]
+        rows = make_rows(source.scores, source.weights, space.coords, self.workers)
+        multistart = MultiStart(rows, space.coords, n_cells, self.seed, self.workers)
+        planes = multistart.run(n_cells, [(multistart.plain, 0, 1.5, 0)])[0].planes.astype(np.float64)
+        planes = planes[has_bin(planes)]
         cells = Quantizer.from_planes(space.raw_planes(planes), None)
         labels = cells.label(self._shares, self.workers)
         merged = grouping.merge_to_floors(
@@ -190,8 +190,8 @@ class Part:
         return to_shares(self.outputs, self._calibration)
 
     @cached_property
-    def _grid(self) -> tuple[Axis, Labels, Ledger]:
+    def _grid(self) -> tuple[Thresholds, Labels, Ledger]:
         """The floors are on the background, so the grid is finest where few of its events are left."""
-        axis = make_axis(self.values[~self.model.is_signal[self.codes]], GAPS)
+        axis = find_thresholds(self.values[~self.model.is_signal[self.codes]], GAPS)
         cells = axis.cells(self.values)
         return axis, cells, self._counted(cells, axis.n_cells)

@@ -12,12 +12,12 @@ from suffice.binning.layout import (
     STRIP,
     SUMS,
     WEIGHT,
-    Frame,
+    Coordinates,
     blank_totals,
     padded,
 )
 from suffice.binning.search.intervals import Intervals
-from suffice.binning.search.race import Race
+from suffice.binning.search.multistart import MultiStart
 from suffice.binning.search.starting import from_planes
 from suffice.core.arrays import Floats, Labels, Positions
 from suffice.core.checks import non_negative
@@ -41,25 +41,25 @@ def best_edges(model: FitModel, aim: Ledger, counted: Ledger, n_bins: int, floor
 
     The error is that of `aim`, and floors hold for `counted`.
     """
-    frame = _frame(model, aim)
-    totals = blank_totals(aim.yields.shape[1], len(frame.origin))
+    coords = _coordinates(model, aim)
+    totals = blank_totals(aim.yields.shape[1], len(coords.origin))
     totals[:, WEIGHT], totals[:, COUNT] = model.spreads(aim), 1.0
     totals[:, BACKGROUND], totals[:, SQUARES] = model.background(counted)
     totals[:, SUMS : SUMS + len(model.prior)] = model.derivatives(aim).T
-    return Intervals(totals, frame, floors).best(n_bins).points[1:-1]
+    return Intervals(totals, coords, floors).best(n_bins).points[1:-1]
 
 
 def best_groups(model: FitModel, aim: Ledger, n_bins: int, seed: int, workers: Workers) -> Labels:
     """Label cells freely. Each is one row, of weight ν + V, whose score is m / (ν + V)."""
-    frame, weights = _frame(model, aim), model.spreads(aim)
+    coords, weights = _coordinates(model, aim), model.spreads(aim)
     rows = passes.make_rows(
-        np.ascontiguousarray((model.derivatives(aim) / weights).T), weights, frame, workers
+        np.ascontiguousarray((model.derivatives(aim) / weights).T), weights, coords, workers
     )
     states = []
-    for guide in (frame, frame._replace(n_nuisance=0)):
-        race = Race(rows, guide, n_bins, seed, workers)
-        for runner in race.distinct(race.heats(n_bins), 4, np.inf):
-            states.append(from_planes(rows, frame, runner.planes, workers))
+    for guide in (coords, coords._replace(n_nuisance=0)):
+        multistart = MultiStart(rows, guide, n_bins, seed, workers)
+        for start in multistart.distinct(multistart.run_fresh(n_bins), 4, np.inf):
+            states.append(from_planes(rows, coords, start.planes, workers))
             states[-1].settle()
     return max(states, key=lambda state: state.value).labels
 
@@ -84,7 +84,7 @@ def merge_to_floors(model: FitModel, counted: Ledger, places: Floats, floors: Fl
     return np.unique(groups, return_inverse=True)[1].astype(np.int32)
 
 
-def _frame(model: FitModel, cells: Ledger) -> Frame:
+def _coordinates(model: FitModel, cells: Ledger) -> Coordinates:
     """Whiten what the cells themselves keep, with the signal strengths last."""
     slopes, spreads = model.derivatives(cells), model.spreads(cells)
     sizes = np.maximum(spreads, np.abs(cells.yields).sum(axis=0)).clip(min=1e-300)
@@ -95,7 +95,7 @@ def _frame(model: FitModel, cells: Ledger) -> Frame:
         np.linalg.inv(np.linalg.cholesky((full + ridge)[np.ix_(order, order)]))[:, order]
     )
     base = whitening @ (model.prior * per_weight + ridge) @ whitening.T
-    return Frame(
+    return Coordinates(
         np.zeros(padded(len(slopes), STRIP)),
         whitening,
         base,

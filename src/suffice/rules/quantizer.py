@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from suffice.binning.kernels import batch
+from suffice.binning.kernels import lloyd
 from suffice.binning.layout import TILE, padded
 from suffice.core.arrays import Floats, Labels
 from suffice.core.blocks import BLOCK_ROWS
@@ -85,7 +85,7 @@ def highest_planes(values: Floats, planes: Floats, workers: Workers) -> tuple[La
     planes, size = np.ascontiguousarray(planes, np.float64), 4 * BLOCK_ROWS
 
     def predict(start: int) -> bool:
-        return batch.predict(values[start : start + size], planes, labels[start:])
+        return lloyd.predict(values[start : start + size], planes, labels[start:])
 
     finite = workers.map(predict, range(0, len(values), size), 2 * len(values) * (planes.size + 32))
     return labels[: len(values)], all(finite)

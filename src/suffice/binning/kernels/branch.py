@@ -3,9 +3,9 @@
 import math
 
 from suffice.binning.kernels.compiler import kernel, step
-from suffice.binning.kernels.signatures import BINS, FRAME, INT, LABELS, MATRIX, STACK, VECTOR
-from suffice.binning.kernels.totals import weigh
-from suffice.binning.layout import TRACE, Bins, Frame
+from suffice.binning.kernels.signatures import BINS, COORDINATES, INT, LABELS, MATRIX, STACK, VECTOR
+from suffice.binning.kernels.totals import criterion_value
+from suffice.binning.layout import TRACE, Bins, Coordinates
 from suffice.core.arrays import Floats, Labels
 
 DEPTH, BEST, NODES = range(3)  # a search's marks
@@ -28,23 +28,23 @@ def least_stretch(root: Floats) -> float:
 
 
 @step
-def foresee(frame: Frame, bins: Bins, point: Floats, limit: float, hopes: Floats) -> None:
+def bound_children(coords: Coordinates, bins: Bins, point: Floats, limit: float, bounds: Floats) -> None:
     """Bound what is left of `limit` when a row joins each bin, so that most children need no evaluation."""
     rank = len(bins.root)
     for which in range(len(bins.totals)):
         distance = 0.0
-        for a in range(frame.n_nuisance, rank):
+        for a in range(coords.n_nuisance, rank):
             offset = -bins.images[a, which]
             for j in range(a + 1):
                 offset += bins.root[a, j] * point[j]
             distance += offset * offset
         loss = distance * point[rank] * bins.share[which] / (point[rank] + bins.share[which])
-        hopes[which] = limit - loss - (0.0 if frame.code == TRACE else loss * loss / 2)
+        bounds[which] = limit - loss - (0.0 if coords.code == TRACE else loss * loss / 2)
 
 
-@kernel(FRAME, BINS, MATRIX, STACK, VECTOR, MATRIX, LABELS, LABELS, VECTOR, INT)
+@kernel(COORDINATES, BINS, MATRIX, STACK, VECTOR, MATRIX, LABELS, LABELS, VECTOR, INT)
 def branch(
-    frame: Frame,
+    coords: Coordinates,
     bins: Bins,
     points: Floats,
     bases: Floats,
@@ -61,7 +61,7 @@ def branch(
     must lose. `path[t]` is row t's bin, or −1 before its first. `undo[t]` keeps what that bin held before,
     and then a bound on the value with row t in each bin.
     """
-    rank, n_bins, depth = len(frame.base), len(bins.totals), int(marks[DEPTH])
+    rank, n_bins, depth = len(coords.base), len(bins.totals), int(marks[DEPTH])
     while depth >= 0 and n_nodes > 0:
         which = path[depth] + 1
         if which:
@@ -82,10 +82,10 @@ def branch(
         for a in range(rank):
             mean = undo[depth, a]
             bins.means[a, which] = mean + (points[depth, a] - mean) * points[depth, rank] / bins.share[which]
-        here = Frame(
-            frame.origin, frame.whitening, bases[depth], frame.per_weight, frame.n_nuisance, frame.code
+        here = Coordinates(
+            coords.origin, coords.whitening, bases[depth], coords.per_weight, coords.n_nuisance, coords.code
         )
-        value = weigh(here, bins)
+        value = criterion_value(here, bins)
         n_nodes -= 1
         marks[NODES] += 1
         # The less J keeps, the more the same scatter costs. For the trace the stretch is 1.
@@ -93,7 +93,9 @@ def branch(
         if value + tails[depth] * stretch > marks[BEST] + TIE:
             if depth + 1 < len(points):
                 depth += 1
-                foresee(frame, bins, points[depth], value + tails[depth] * stretch, undo[depth, rank + 1 :])
+                bound_children(
+                    coords, bins, points[depth], value + tails[depth] * stretch, undo[depth, rank + 1 :]
+                )
             else:
                 marks[BEST] = value
                 for row in range(len(path)):

@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from suffice.binning.kernels.batch import height
 from suffice.binning.kernels.compiler import kernel, step
 from suffice.binning.kernels.lanes import bits, load, load_first, lowest, repeat, sqrt, store, where
+from suffice.binning.kernels.lloyd import height
 from suffice.binning.kernels.signatures import (
     BINS,
+    COORDINATES,
     FLOAT,
-    FRAME,
     LABELS,
     MARGINS,
     POSITIONS,
@@ -20,8 +20,8 @@ from suffice.binning.kernels.signatures import (
     index,
 )
 from suffice.binning.kernels.tiles import squared_lengths, tile_shares, weight_of
-from suffice.binning.kernels.totals import book, locate, weigh
-from suffice.binning.layout import COUNT, GROUP, TILE, TRACE, Bins, Frame, Rows
+from suffice.binning.kernels.totals import add_row, criterion_value, update_mean
+from suffice.binning.layout import COUNT, GROUP, TILE, TRACE, Bins, Coordinates, Rows
 from suffice.core.arrays import Floats, Labels, Positions, Singles
 
 ROUNDOFF = 2.0**-24  # of float32
@@ -32,8 +32,10 @@ LEAST_GAIN = 5e-11
 LEAST_SHARE = 1e-7
 
 
-@kernel(ROWS, FRAME, BINS, READ_LABELS, FLOAT, MARGINS)
-def screen(rows: Rows, frame: Frame, bins: Bins, labels: Labels, caution: float, margins: Singles) -> None:
+@kernel(ROWS, COORDINATES, BINS, READ_LABELS, FLOAT, MARGINS)
+def move_margins(
+    rows: Rows, coords: Coordinates, bins: Bins, labels: Labels, caution: float, margins: Singles
+) -> None:
     """Write each row's margin, which is positive only if no move gains. `margins` is padded to tiles.
 
     Every criterion is concave in J, so a move from a to b gains at most its tangent, α|u|² − β|v|² in the
@@ -42,7 +44,7 @@ def screen(rows: Rows, frame: Frame, bins: Bins, labels: Labels, caution: float,
     every rounding error counted against it when `caution` is 1. It is divided by the row's distance, so that
     it says how far the means may drift.
     """
-    rank, first, n_bins = len(bins.root), frame.n_nuisance, len(bins.totals)
+    rank, first, n_bins = len(bins.root), coords.n_nuisance, len(bins.totals)
     error = caution * (rank + 8) * ROUNDOFF
     planes, root = np.empty((n_bins, rank - first + 1), np.float32), np.empty((rank, rank), np.float32)
     image, distances = np.empty((1, rank, TILE), np.float32), np.empty((n_bins, TILE), np.float32)
@@ -78,7 +80,7 @@ def screen(rows: Rows, frame: Frame, bins: Bins, labels: Labels, caution: float,
             per_home = where(label == which, per_share[which], per_home)
             store(distances, (which, 0), where(label == which, np.inf, value))
 
-        weight = tile_shares(rows, frame, tile)
+        weight = tile_shares(rows, coords, tile)
         slack = error * (24.0 * square + 2.0 * stretch * length)
         staying = 1.0 - 4.0 * ROUNDOFF - weight * per_home
         leave = (square + home + slack) * (1.0 + 32.0 * error) / where(staying > 1e-15, staying, 1e-15)
@@ -109,21 +111,21 @@ def collect(margins: Singles, limit: float, positions: Positions) -> int:
 
 @step
 def best_move(
-    rows: Rows, frame: Frame, bins: Bins, row: int, home: int, heat: float, work: Floats
+    rows: Rows, coords: Coordinates, bins: Bins, row: int, home: int, temperature: float, work: Floats
 ) -> tuple[int, float, bool]:
     """Return a row's best other bin, the exact gain of moving there, and whether that is worth making.
 
     The move changes J by α u uᵀ − β v vᵀ, and so det J by a factor of (1 + α uu)(1 − β vv) + αβ uv².
     The same holds for the nuisance block, whose coordinates come first.
     """
-    rank, width = frame.whitening.shape
-    weight, own = weight_of(rows.weights, row) * frame.per_weight, bins.share[home]
+    rank, width = coords.whitening.shape
+    weight, own = weight_of(rows.weights, row) * coords.per_weight, bins.share[home]
     if bins.totals[home, COUNT] < 2.0 or own - weight <= 1e-14 * own:
         return home, 0.0, False
     for a in range(rank):
         value = 0.0
         for j in range(width):
-            value += frame.whitening[a, j] * (rows.scores[row, j] - frame.origin[j])
+            value += coords.whitening[a, j] * (rows.scores[row, j] - coords.origin[j])
         work[a] = value
     for a in range(rank - 1, -1, -1):
         value = 0.0
@@ -133,8 +135,8 @@ def best_move(
 
     alpha, zero = weight * own / (own - weight), repeat(0.0, GROUP)
     to, best, uu = home, 0.0, 0.0
-    for a in range(frame.n_nuisance, rank):
-        best -= heat * (alpha - weight) * (work[a] - bins.images[a, home]) ** 2
+    for a in range(coords.n_nuisance, rank):
+        best -= temperature * (alpha - weight) * (work[a] - bins.images[a, home]) ** 2
     for k in range(0, len(bins.share), GROUP):
         share = load(bins.share, (k,), GROUP)
         beta = weight * share / (share + weight)
@@ -142,11 +144,11 @@ def best_move(
         for a in range(rank):
             u, v = work[a] - bins.images[a, home], work[a] - load(bins.images, (a, k), GROUP)
             uu, vv, uv = uu + u * u, vv + v * v, uv + u * v
-            if a + 1 == frame.n_nuisance or a + 1 == rank:
+            if a + 1 == coords.n_nuisance or a + 1 == rank:
                 nuisance, gain = gain, alpha * uu - beta * vv
-                if frame.code != TRACE:
+                if coords.code != TRACE:
                     gain -= alpha * beta * (uu * vv - uv * uv)
-        if frame.n_nuisance:
+        if coords.n_nuisance:
             # A move that leaves the nuisance block singular has no meaningful value.
             gain = where(nuisance > 1e-9 - 1.0, (gain - nuisance) / (1.0 + nuisance), -1.0)
         store(work, (rank,), where(share + weight > 0.0, gain, -1.0))
@@ -160,39 +162,51 @@ def best_move(
     return to, best, worthwhile
 
 
-@kernel(ROWS, FRAME, BINS, READ_LABELS, POSITIONS, VECTOR, LABELS)
-def appraise(
-    rows: Rows, frame: Frame, bins: Bins, labels: Labels, positions: Positions, gains: Floats, targets: Labels
+@kernel(ROWS, COORDINATES, BINS, READ_LABELS, POSITIONS, VECTOR, LABELS)
+def best_moves(
+    rows: Rows,
+    coords: Coordinates,
+    bins: Bins,
+    labels: Labels,
+    positions: Positions,
+    gains: Floats,
+    targets: Labels,
 ) -> None:
     """Write the exact gain, or 0, and the bin of each listed row's best move. Nothing moves."""
     work = np.empty(len(bins.root) + GROUP)
     for i in range(len(positions)):
         targets[i], gain, _ = best_move(
-            rows, frame, bins, positions[i], index(labels[positions[i]]), 0.0, work
+            rows, coords, bins, positions[i], index(labels[positions[i]]), 0.0, work
         )
-        gains[i] = gain if frame.code == TRACE else math.log1p(gain)
+        gains[i] = gain if coords.code == TRACE else math.log1p(gain)
 
 
-@kernel(ROWS, FRAME, BINS, LABELS, POSITIONS, VECTOR, VECTOR)
-def confirm(
-    rows: Rows, frame: Frame, bins: Bins, labels: Labels, positions: Positions, heats: Floats, values: Floats
+@kernel(ROWS, COORDINATES, BINS, LABELS, POSITIONS, VECTOR, VECTOR)
+def make_moves(
+    rows: Rows,
+    coords: Coordinates,
+    bins: Bins,
+    labels: Labels,
+    positions: Positions,
+    temperatures: Floats,
+    values: Floats,
 ) -> int:
     """Make each listed row's best move if it gains, keeping `bins` exact, and count the moves.
 
-    `values` gets the criterion's value after each move, as far as there is room. With `heats`, a move may
-    lose that many times what the row gains from pulling its own bin's mean towards itself.
+    `values` gets the criterion's value after each move, as far as there is room. With `temperatures`,
+    a move may lose that many times what the row gains from pulling its own bin's mean towards itself.
     """
     work, moved = np.empty(len(bins.root) + GROUP), 0
     for i in range(len(positions)):
-        row, heat = positions[i], heats[i] if len(heats) else 0.0
+        row, temperature = positions[i], temperatures[i] if len(temperatures) else 0.0
         home, weight = index(labels[row]), weight_of(rows.weights, row)
-        to, _, worthwhile = best_move(rows, frame, bins, row, home, heat, work)
-        if worthwhile or (heat > 0.0 and to != home):
-            book(rows.scores, row, weight, frame.origin, bins.totals, home, -1.0)
-            book(rows.scores, row, weight, frame.origin, bins.totals, to, 1.0)
-            locate(frame, bins, home)
-            locate(frame, bins, to)
-            value = weigh(frame, bins)
+        to, _, worthwhile = best_move(rows, coords, bins, row, home, temperature, work)
+        if worthwhile or (temperature > 0.0 and to != home):
+            add_row(rows.scores, row, weight, coords.origin, bins.totals, home, -1.0)
+            add_row(rows.scores, row, weight, coords.origin, bins.totals, to, 1.0)
+            update_mean(coords, bins, home)
+            update_mean(coords, bins, to)
+            value = criterion_value(coords, bins)
             if moved < len(values):
                 values[moved] = value
             labels[row] = to

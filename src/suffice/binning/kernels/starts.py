@@ -4,24 +4,24 @@ from typing import Any
 
 import numpy as np
 
-from suffice.binning.kernels.batch import UNASSIGNED, aim, ascend
 from suffice.binning.kernels.compiler import kernel, routine, step
+from suffice.binning.kernels.coreset import draw_about, uniform
 from suffice.binning.kernels.lanes import bits, frozen, load, lowest, repeat, store, total, where
+from suffice.binning.kernels.lloyd import UNASSIGNED, lloyd_run, planes_from_means
 from suffice.binning.kernels.signatures import (
     BINS,
-    FRAME,
+    COORDINATES,
     INT,
     LABELS,
-    PACE,
+    LLOYD_OPTIONS,
     PLANES,
     READ_LABELS,
     ROWS,
     index,
 )
-from suffice.binning.kernels.standins import draw_about, uniform
 from suffice.binning.kernels.tiles import tile_shares
-from suffice.binning.kernels.totals import evaluate, locate
-from suffice.binning.layout import GROUP, TILE, Bins, Frame, Pace, Rows, empty_bins, padded
+from suffice.binning.kernels.totals import evaluate, update_mean
+from suffice.binning.layout import GROUP, TILE, Bins, Coordinates, LloydOptions, Rows, empty_bins, padded
 from suffice.core.arrays import Floats, Labels, Positions, Singles
 
 
@@ -48,13 +48,13 @@ def try_centre(
 
 
 @routine
-def spread(rows: Rows, frame: Frame, bins: Bins, n_kept: int, seed: int, planes: Singles) -> int:
+def seed_cells(rows: Rows, coords: Coordinates, bins: Bins, n_kept: int, seed: int, planes: Singles) -> int:
     """Fill `planes` with cells around the first `n_kept` means of `bins` and around new centres.
 
     New centres are rows, drawn as in k-means++ and in the metric of `bins`; the better of two draws is kept.
     Return the number of cells, which falls short when the distinct rows run out.
     """
-    n_tiles, rank, first = len(rows.tiles), len(bins.root), frame.n_nuisance
+    n_tiles, rank, first = len(rows.tiles), len(bins.root), coords.n_nuisance
     images = np.empty((n_tiles, rank - first, TILE), np.float32)
     weights, costs = np.empty((n_tiles, TILE), np.float32), np.empty((2, n_tiles, TILE), np.float32)
     sums, centre = np.empty((2, n_tiles), np.float32), np.empty(rank - first, np.float32)
@@ -65,7 +65,7 @@ def spread(rows: Rows, frame: Frame, bins: Bins, n_kept: int, seed: int, planes:
             for j in range(a + 1):
                 value += bins.root[a, j] * load(rows.tiles, (tile, j, 0), TILE)
             store(images, (tile, a - first, 0), value)
-        weight = tile_shares(rows, frame, tile)
+        weight = tile_shares(rows, coords, tile)
         store(weights, (tile, 0), weight)
         # As if a centre stood very far away, so that the first draw goes by weight.
         store(costs, (0, tile, 0), weight * 1e30)
@@ -106,13 +106,13 @@ def spread(rows: Rows, frame: Frame, bins: Bins, n_kept: int, seed: int, planes:
 
 @step
 def find_partner(
-    frame: Frame, bins: Bins, cell: int, costs: Floats, partners: Positions, work: Floats
+    coords: Coordinates, bins: Bins, cell: int, costs: Floats, partners: Positions, work: Floats
 ) -> None:
     """Find the cell whose union with `cell` loses least in the present metric (Ward's cost)."""
     costs[cell], own = np.inf, bins.share[cell]
     for k in range(0, len(bins.share), GROUP):
         distance, share = repeat(0.0, GROUP), load(bins.share, (k,), GROUP)
-        for a in range(frame.n_nuisance, len(bins.root)):
+        for a in range(coords.n_nuisance, len(bins.root)):
             offset = load(bins.images, (a, k), GROUP) - bins.images[a, cell]
             distance += offset * offset
         cost = where(share > 0.0, distance * own * share / (own + share), np.inf)
@@ -125,8 +125,8 @@ def find_partner(
 
 
 @routine
-def merge_down(frame: Frame, cells: Bins, planes: Singles) -> None:
-    """Unite the cheapest pairs of `cells` until `planes` suffice, and aim those at their means."""
+def merge_down(coords: Coordinates, cells: Bins, planes: Singles) -> None:
+    """Unite the cheapest pairs of `cells` until `planes` suffice, and set those from their means."""
     n_cells = len(cells.totals)
     costs, partners, work = np.empty(n_cells), np.empty(n_cells, np.int64), np.empty(GROUP)
     excess = -len(planes)
@@ -137,10 +137,10 @@ def merge_down(frame: Frame, cells: Bins, planes: Singles) -> None:
         if excess <= refresh_at:
             # The metric matters most for the last few unions, and each update costs a pass over all pairs.
             refresh_at = excess // 2
-            evaluate(frame, cells)
+            evaluate(coords, cells)
             for cell in range(n_cells):
                 if cells.share[cell] > 0.0:
-                    find_partner(frame, cells, cell, costs, partners, work)
+                    find_partner(coords, cells, cell, costs, partners, work)
         stays = -1
         for cell in range(n_cells):
             if cells.share[cell] > 0.0 and (stays < 0 or costs[cell] < costs[stays]):
@@ -152,11 +152,11 @@ def merge_down(frame: Frame, cells: Bins, planes: Singles) -> None:
         for j in range(cells.totals.shape[1]):
             cells.totals[stays, j] += cells.totals[goes, j]
             cells.totals[goes, j] = 0.0
-        locate(frame, cells, stays)
-        locate(frame, cells, goes)
+        update_mean(coords, cells, stays)
+        update_mean(coords, cells, goes)
         for cell in range(n_cells):
             if cells.share[cell] > 0.0 and (partners[cell] == stays or partners[cell] == goes):
-                find_partner(frame, cells, cell, costs, partners, work)
+                find_partner(coords, cells, cell, costs, partners, work)
         excess -= 1
     filled = 0
     for cell in range(n_cells):
@@ -170,14 +170,14 @@ def merge_down(frame: Frame, cells: Bins, planes: Singles) -> None:
         for j in range(planes.shape[1]):
             planes[which, j] = 0.0
         planes[which, -1] = -1e30
-    evaluate(frame, cells)
-    aim(frame, cells, planes)
+    evaluate(coords, cells)
+    planes_from_means(coords, cells, planes)
 
 
 @routine
-def subsample(rows: Rows, frame: Frame, size: int, seed: int) -> Rows:
+def subsample(rows: Rows, coords: Coordinates, size: int, seed: int) -> Rows:
     positions, weights = np.empty(len(rows.scores), np.int64), np.empty(len(rows.scores))
-    count = draw_about(rows, frame, size, seed, positions, weights)
+    count = draw_about(rows, coords, size, seed, positions, weights)
     scores = np.empty((count, rows.scores.shape[1]))
     tiles = np.empty((padded(count, TILE) // TILE, rows.tiles.shape[1], TILE), np.float32)
     for i in range(len(tiles) * TILE):
@@ -196,30 +196,32 @@ def clear(labels: Labels) -> Labels:
     return labels
 
 
-@kernel(ROWS, FRAME, BINS, INT, INT, INT, INT, PACE, PLANES, LABELS)
+@kernel(ROWS, COORDINATES, BINS, INT, INT, INT, INT, LLOYD_OPTIONS, PLANES, LABELS)
 def start(
     rows: Rows,
-    frame: Frame,
+    coords: Coordinates,
     around: Bins,
     n_kept: int,
     n_cells: int,
     size: int,
     seed: int,
-    pace: Pace,
+    options: LloydOptions,
     planes: Singles,
     labels: Labels,
 ) -> float:
-    """Spread `n_cells` over a sample of `size` rows, merge them down to `planes`, and climb on all rows.
+    """Spread `n_cells` over a sample of `size` rows, merge them down to `planes`, and iterate on all rows.
 
     Each start has its own sample, because samples that differ lead to more of the optima.
     """
-    sample = subsample(rows, frame, size, seed) if size < len(rows.scores) else rows
+    sample = subsample(rows, coords, size, seed) if size < len(rows.scores) else rows
     many = np.empty((n_cells, planes.shape[1]), np.float32)
-    many = many[: spread(sample, frame, around, n_kept, seed + 1, many)]
-    cells = empty_bins(frame, len(many))
-    ascend(sample, frame, many, clear(labels[: len(sample.scores)]), cells, Pace(2, 1.0, 0.0, 0.0, 0.0))
-    merge_down(frame, cells, planes)
-    return ascend(rows, frame, planes, clear(labels), empty_bins(frame, len(planes)), pace)
+    many = many[: seed_cells(sample, coords, around, n_kept, seed + 1, many)]
+    cells = empty_bins(coords, len(many))
+    lloyd_run(
+        sample, coords, many, clear(labels[: len(sample.scores)]), cells, LloydOptions(2, 1.0, 0.0, 0.0, 0.0)
+    )
+    merge_down(coords, cells, planes)
+    return lloyd_run(rows, coords, planes, clear(labels), empty_bins(coords, len(planes)), options)
 
 
 @kernel(READ_LABELS, READ_LABELS, INT)

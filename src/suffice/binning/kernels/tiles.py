@@ -18,7 +18,7 @@ from suffice.binning.kernels.lanes import (
     where,
 )
 from suffice.binning.kernels.signatures import (
-    FRAME,
+    COORDINATES,
     MATRIX,
     POSITIONS,
     READ_MATRIX,
@@ -26,7 +26,7 @@ from suffice.binning.kernels.signatures import (
     ROWS,
     VECTOR,
 )
-from suffice.binning.layout import GROUP, TILE, Frame, Rows
+from suffice.binning.layout import GROUP, TILE, Coordinates, Rows
 from suffice.core.arrays import Floats, Positions, Singles
 
 AHEAD = 24  # rows
@@ -81,18 +81,18 @@ def add_moments(scores: Floats, weights: Floats, moments: Floats, squares: Float
     return negative != 0
 
 
-@kernel(ROWS, FRAME)
-def fill_tiles(rows: Rows, frame: Frame) -> None:
-    rank, width = frame.whitening.shape
+@kernel(ROWS, COORDINATES)
+def fill_tiles(rows: Rows, coords: Coordinates) -> None:
+    rank, width = coords.whitening.shape
     columns = np.empty((1, width, TILE))
     for tile in range(len(rows.tiles)):
         transpose(rows.scores, tile * TILE, columns)
         for j in range(width):
-            store(columns, (0, j, 0), load(columns, (0, j, 0), TILE) - frame.origin[j])
+            store(columns, (0, j, 0), load(columns, (0, j, 0), TILE) - coords.origin[j])
         for a in range(rank):
             value = repeat(0.0, TILE)
             for j in range(width):
-                value += frame.whitening[a, j] * load(columns, (0, j, 0), TILE)
+                value += coords.whitening[a, j] * load(columns, (0, j, 0), TILE)
             store(rows.tiles, (tile, a, 0), single(value))
 
 
@@ -105,17 +105,17 @@ def squared_lengths(tiles: Singles, tile: int) -> Any:
 
 
 @inline
-def tile_shares(rows: Rows, frame: Frame, tile: int) -> Any:
+def tile_shares(rows: Rows, coords: Coordinates, tile: int) -> Any:
     """Return each row's share of the whole weight."""
-    return single(tile_weights(rows.weights, tile * TILE, len(rows.scores)) * frame.per_weight)
+    return single(tile_weights(rows.weights, tile * TILE, len(rows.scores)) * coords.per_weight)
 
 
-@kernel(ROWS, FRAME)
-def concentration(rows: Rows, frame: Frame) -> float:
+@kernel(ROWS, COORDINATES)
+def concentration(rows: Rows, coords: Coordinates) -> float:
     """Add up the squared leverages. A row that alone informs a direction has a leverage of 1."""
     whole = 0.0
     for tile in range(len(rows.tiles)):
-        leverage = tile_shares(rows, frame, tile) * squared_lengths(rows.tiles, tile)
+        leverage = tile_shares(rows, coords, tile) * squared_lengths(rows.tiles, tile)
         whole += total(where(leverage == leverage, leverage * leverage, 0.0))
     return whole
 

@@ -8,7 +8,7 @@ from suffice.binning.kernels.compiler import inline, kernel, step
 from suffice.binning.kernels.lanes import load, load_first, repeat, store, total
 from suffice.binning.kernels.signatures import (
     BINS,
-    FRAME,
+    COORDINATES,
     LABELS,
     MATRIX,
     POSITIONS,
@@ -20,7 +20,7 @@ from suffice.binning.kernels.signatures import (
     index,
 )
 from suffice.binning.kernels.tiles import weight_of
-from suffice.binning.layout import COUNT, GROUP, SQUARES, STRIP, SUMS, TRACE, WEIGHT, Bins, Frame
+from suffice.binning.layout import COUNT, GROUP, SQUARES, STRIP, SUMS, TRACE, WEIGHT, Bins, Coordinates
 from suffice.core.arrays import Floats, Labels, Positions
 
 # A direction that keeps less than this share of its information is rounding error.
@@ -29,7 +29,7 @@ UNIT = np.eye(SUMS)  # with these, the first columns of the totals change in one
 
 
 @inline
-def book(
+def add_row(
     scores: Floats, row: int, weight: float, origin: Floats, totals: Floats, to: int, sign: float
 ) -> None:
     """Add a row to a bin's totals, or with `sign` −1 take it out."""
@@ -45,7 +45,7 @@ def book(
 @kernel(READ_MATRIX, READ_VECTOR, READ_LABELS, READ_VECTOR, MATRIX)
 def add_totals(scores: Floats, weights: Floats, labels: Labels, origin: Floats, totals: Floats) -> None:
     for row in range(len(labels)):
-        book(scores, row, weight_of(weights, row), origin, totals, index(labels[row]), 1.0)
+        add_row(scores, row, weight_of(weights, row), origin, totals, index(labels[row]), 1.0)
 
 
 @kernel(LABELS, READ_LABELS)
@@ -55,22 +55,22 @@ def renumber(labels: Labels, numbers: Labels) -> None:
 
 
 @step
-def locate(frame: Frame, bins: Bins, which: int) -> None:
+def update_mean(coords: Coordinates, bins: Bins, which: int) -> None:
     """Derive one bin's share and mean. A bin without positive weight counts as empty."""
-    rank, width = frame.whitening.shape
+    rank, width = coords.whitening.shape
     weight = bins.totals[which, WEIGHT]
     filled = bins.totals[which, COUNT] > 0.0 and weight > 0.0
-    bins.share[which] = weight * frame.per_weight if filled else 0.0
+    bins.share[which] = weight * coords.per_weight if filled else 0.0
     scale = 1.0 / weight if filled else 0.0
     for a in range(rank):
         value = 0.0
         for j in range(width):
-            value += frame.whitening[a, j] * bins.totals[which, SUMS + j]
+            value += coords.whitening[a, j] * bins.totals[which, SUMS + j]
         bins.means[a, which] = value * scale
 
 
 @step
-def weigh(frame: Frame, bins: Bins) -> float:
+def criterion_value(coords: Coordinates, bins: Bins) -> float:
     """Return the criterion's value, and set the metric and the images, from the shares and means.
 
     With J = L Lᵀ and nuisance directions first, log det J − log det J_nuisance is twice the sum of the logs
@@ -85,8 +85,8 @@ def weigh(frame: Frame, bins: Bins) -> float:
             for k in range(0, width, GROUP):
                 weighted = load(bins.share, (k,), GROUP) * load(bins.means, (a, k), GROUP)
                 entry += weighted * load(bins.means, (b, k), GROUP)
-            factor[a, b] = frame.base[a, b] + total(entry)
-    if frame.code == TRACE:
+            factor[a, b] = coords.base[a, b] + total(entry)
+    if coords.code == TRACE:
         for a in range(rank):
             value += factor[a, a] / rank
             root[a, a] = 1.0 / math.sqrt(rank)
@@ -107,7 +107,7 @@ def weigh(frame: Frame, bins: Bins) -> float:
                 for j in range(b, a):
                     rest -= factor[a, j] * root[j, b]
                 root[a, b] = rest * root[a, a]
-            if a >= frame.n_nuisance:
+            if a >= coords.n_nuisance:
                 value += math.log(pivot)
     for k in range(0, width, GROUP):
         for a in range(rank):
@@ -118,22 +118,24 @@ def weigh(frame: Frame, bins: Bins) -> float:
     return value
 
 
-@kernel(FRAME, BINS)
-def evaluate(frame: Frame, bins: Bins) -> float:
+@kernel(COORDINATES, BINS)
+def evaluate(coords: Coordinates, bins: Bins) -> float:
     """Derive everything from `bins.totals`, and return the criterion's value."""
     for which in range(len(bins.totals)):
-        locate(frame, bins, which)
-    return weigh(frame, bins)
+        update_mean(coords, bins, which)
+    return criterion_value(coords, bins)
 
 
-@kernel(FRAME, BINS, POSITIONS, STACK, VECTOR)
-def evaluate_each(frame: Frame, bins: Bins, slots: Positions, candidates: Floats, values: Floats) -> None:
+@kernel(COORDINATES, BINS, POSITIONS, STACK, VECTOR)
+def evaluate_each(
+    coords: Coordinates, bins: Bins, slots: Positions, candidates: Floats, values: Floats
+) -> None:
     """Write the value of `bins` with each candidate's totals, [len(slots), columns], put in at `slots`."""
     for which in range(len(bins.totals)):
-        locate(frame, bins, which)
+        update_mean(coords, bins, which)
     for i in range(len(candidates)):
         for k in range(len(slots)):
             for j in range(candidates.shape[2]):
                 bins.totals[slots[k], j] = candidates[i, k, j]
-            locate(frame, bins, slots[k])
-        values[i] = weigh(frame, bins)
+            update_mean(coords, bins, slots[k])
+        values[i] = criterion_value(coords, bins)

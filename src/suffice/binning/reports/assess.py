@@ -10,7 +10,7 @@ import numpy as np
 from suffice.binning import rows as passes
 from suffice.binning.floors import effective_rows
 from suffice.binning.kernels.totals import SINGULAR
-from suffice.binning.layout import COUNT, SQUARES, SUMS, WEIGHT, Bins, Frame
+from suffice.binning.layout import COUNT, SQUARES, SUMS, WEIGHT, Bins, Coordinates
 from suffice.binning.reports.cautions import find_cautions, measurable, single_bin_share
 from suffice.binning.reports.report import InformationReport
 from suffice.binning.space import Space
@@ -39,19 +39,19 @@ class Assessment:
     interval: tuple[float, float] | None = None  # 95%, for the efficiency
 
     @cached_property
-    def frame(self) -> Frame:
+    def coords(self) -> Coordinates:
         """A bin without positive weight keeps nothing, so its part in the mean score is taken out too."""
-        frame, totals = self.space.frame, self.tally.totals
+        coords, totals = self.space.coords, self.tally.totals
         if not self.space.moments.signed:
-            return frame
-        lost = totals[totals[:, WEIGHT] <= 0].sum(axis=0) * frame.per_weight
-        centre, sums = self.space.centre(), frame.whitening @ lost[SUMS : SUMS + len(self.space.names)]
+            return coords
+        lost = totals[totals[:, WEIGHT] <= 0].sum(axis=0) * coords.per_weight
+        centre, sums = self.space.centre(), coords.whitening @ lost[SUMS : SUMS + len(self.space.names)]
         cross = np.outer(centre, sums + lost[WEIGHT] / 2 * centre)
-        return frame._replace(base=frame.base - cross - cross.T)
+        return coords._replace(base=coords.base - cross - cross.T)
 
     @cached_property
     def derived(self) -> tuple[Bins, float]:
-        return passes.derive(self.frame, self.tally.totals)
+        return passes.derive(self.coords, self.tally.totals)
 
     @property
     def objective(self) -> float:
@@ -70,9 +70,9 @@ class Assessment:
     @cached_property
     def report(self) -> InformationReport:
         space, totals = self.space, self.tally.totals
-        spectrum, axes = np.linalg.eigh(passes.binned(self.frame, self.derived[0]))
+        spectrum, axes = np.linalg.eigh(passes.binned(self.coords, self.derived[0]))
         spectrum[spectrum < 10 * SINGULAR] = 0.0
-        directions = axes.T @ space.frame.whitening * math.sqrt(space.frame.per_weight)
+        directions = axes.T @ space.coords.whitening * math.sqrt(space.coords.per_weight)
         before, after = (_covariance(space, directions, kept) for kept in (np.ones(space.rank), spectrum))
         weights = totals[:, WEIGHT]
         means = np.full((len(totals), len(space.names)), np.nan)
@@ -95,7 +95,7 @@ class Assessment:
             errors_before=np.sqrt(before.diagonal()),
             errors_after=np.sqrt(after.diagonal()),
             single_bin_efficiency=space.efficiency(
-                passes.derive(space.frame, totals.sum(0, keepdims=True))[1]
+                passes.derive(space.coords, totals.sum(0, keepdims=True))[1]
             ),
             single_bin_share=single_bin_share(space),
             carriers=min(space.rank / max(self.tally.concentration, 1e-300), float(totals[:, COUNT].sum())),
@@ -110,14 +110,14 @@ class Assessment:
 
 
 def assess(source: Source, space: Space, labeller: Labeller, n_bins: int, workers: Workers) -> Assessment:
-    return Assessment(space, source.add_up(partial(tally_block, space.frame, labeller, n_bins), workers))
+    return Assessment(space, source.add_up(partial(tally_block, space.coords, labeller, n_bins), workers))
 
 
-def tally_block(frame: Frame, labeller: Labeller, n_bins: int, block: Block) -> Tally:
+def tally_block(coords: Coordinates, labeller: Labeller, n_bins: int, block: Block) -> Tally:
     alone = Workers(1)
-    rows = passes.make_rows(block.scores, block.weights, frame, alone)
-    totals = passes.count_totals(rows, labeller(block), n_bins, frame, alone)
-    return Tally(totals, passes.concentration(rows, frame, alone))
+    rows = passes.make_rows(block.scores, block.weights, coords, alone)
+    totals = passes.count_totals(rows, labeller(block), n_bins, coords, alone)
+    return Tally(totals, passes.concentration(rows, coords, alone))
 
 
 def given_labels(labels: Labels) -> Labeller:

@@ -28,7 +28,7 @@ def find_cautions(space: Space, totals: Floats, concentration: float) -> tuple[s
             f"What is zero or redundant in {listing(redundant)} was removed."
         )
     if len(counts) <= space.rank and not space.goal.is_trace and _averages_to_zero(space, counting):
-        prior = space.frame.base - np.outer(space.centre(), space.centre())
+        prior = space.coords.base - np.outer(space.centre(), space.centre())
         if len(counts) < (needed := 1 + int(np.sum(np.linalg.eigvalsh(prior) < REDUNDANT))):
             found.append(
                 f"The scores average to zero within their noise, so at least {needed} bins are needed. "
@@ -57,8 +57,8 @@ def find_cautions(space: Space, totals: Floats, concentration: float) -> tuple[s
         found.append(
             f"The weight of bin {listing(spoilt)} is not positive, so it is counted as keeping nothing."
         )
-    if space.frame.n_nuisance:
-        weakest = float(np.linalg.eigvalsh(binned(space.frame, derive(space.frame, totals)[0]))[0])
+    if space.coords.n_nuisance:
+        weakest = float(np.linalg.eigvalsh(binned(space.coords, derive(space.coords, totals)[0]))[0])
         if weakest < WEAK_DIRECTION:
             found.append(
                 "The binned information is nearly singular: "
@@ -83,7 +83,7 @@ def measurable(space: Space) -> list[bool]:
         return [True] * space.rank
     full = space.moments.information + (0.0 if space.goal.prior is None else space.goal.prior)
     scale = np.sqrt(np.abs(full.diagonal()))
-    basis = np.linalg.qr((space.frame.whitening * scale).T)[0]
+    basis = np.linalg.qr((space.coords.whitening * scale).T)[0]
     return [bool(part > 1 - 1e-8) for part in np.sum(basis**2, axis=1)]
 
 

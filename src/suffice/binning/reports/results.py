@@ -66,7 +66,9 @@ class Searched(Result):
             raise InputError(
                 f"scores must have the shape {(len(labels), len(space.names))}, not {values.shape}."
             )
-        return draw_score_space(values, labels, space.names, self.report.bin_means, space.frame.whitening, ax)
+        return draw_score_space(
+            values, labels, space.names, self.report.bin_means, space.coords.whitening, ax
+        )
 
 
 @dataclass(frozen=True, repr=False, eq=False)

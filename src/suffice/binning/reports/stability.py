@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from suffice.binning import rows as passes
-from suffice.binning.layout import Bins, Frame, Rows
+from suffice.binning.layout import Bins, Coordinates, Rows
 from suffice.core.arrays import Labels
 from suffice.core.workers import Workers
 from suffice.display.summary import Result, Summary
@@ -41,13 +41,13 @@ SINGULAR_LABELS = StabilityReport(False, math.inf)
 
 
 def best_single_move(
-    rows: Rows, frame: Frame, labels: Labels, bins: Bins, workers: Workers, signed: bool = False
+    rows: Rows, coords: Coordinates, labels: Labels, bins: Bins, workers: Workers, signed: bool = False
 ) -> StabilityReport:
     if signed:  # the screen's bound needs positive weights
         flagged = np.arange(len(labels))
     else:
-        flagged = passes.at_most(passes.screen(rows, labels, bins, frame, workers), 0.0, 1024)
-    gains, targets = passes.appraise(rows, labels, bins, frame, flagged)
+        flagged = passes.at_most(passes.move_margins(rows, labels, bins, coords, workers), 0.0, 1024)
+    gains, targets = passes.best_moves(rows, labels, bins, coords, flagged)
     if not gains.any():
         return StabilityReport(True, 0.0)
     best = int(gains.argmax())

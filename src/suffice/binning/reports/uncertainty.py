@@ -18,24 +18,24 @@ Z_95 = 1.959964
 
 class Influence:
     def __init__(self, space: Space, block: Block) -> None:
-        self.weights, self.centre = block.all_weights() * space.frame.per_weight, space.centre()
-        self.points = space.frame.whitening @ (block.scores - space.moments.mean).T + self.centre[:, None]
+        self.weights, self.centre = block.all_weights() * space.coords.per_weight, space.centre()
+        self.points = space.coords.whitening @ (block.scores - space.moments.mean).T + self.centre[:, None]
         self.points[:, self.weights == 0] = 0.0
         self.squared_weights = self.weights**2
-        self.full = _squares(self.points[space.frame.n_nuisance :])
+        self.full = _squares(self.points[space.coords.n_nuisance :])
 
     def on(self, known: Assessment, labels: Labels) -> tuple[Floats, float]:
         """Return each row's first-order effect on the efficiency, and the rows' part in its excess.
 
         J squares the bins' means, noise and all, so on few rows it exceeds what the bins really keep.
         """
-        space, frame, bins, full = known.space, known.frame, known.derived[0], self.full
+        space, coords, bins, full = known.space, known.coords, known.derived[0], self.full
         if known.objective == -math.inf:
             return np.zeros(len(labels)), 0.0
-        root, scale = bins.root[frame.n_nuisance :], known.efficiency / space.n_interest
+        root, scale = bins.root[coords.n_nuisance :], known.efficiency / space.n_interest
         if space.goal.is_trace:
             full, scale = (
-                np.einsum("ai,ai->i", passes.binned(frame, bins) @ self.points, self.points) / space.rank,
+                np.einsum("ai,ai->i", passes.binned(coords, bins) @ self.points, self.points) / space.rank,
                 1.0,
             )
         images = root @ self.points

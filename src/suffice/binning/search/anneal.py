@@ -10,7 +10,7 @@ MOST_ROWS = 8192  # the gain falls quickly with the rows
 ROWS_PER_BIN = 32
 MOST_WORK = 1 << 27
 COOLING = np.r_[np.linspace(8.0, 0.0, 10), 0.0]
-LUCK = -np.log(np.arange(1, 1010) * 0.6180339887498949 % 1)  # evenly spread exponential draws
+EXPONENTIALS = -np.log(np.arange(1, 1010) * 0.6180339887498949 % 1)  # evenly spread exponential draws
 
 
 def anneal(state: Labelling) -> None:
@@ -21,10 +21,10 @@ def anneal(state: Labelling) -> None:
         return
     margins = state.settle()
     near = passes.at_most(margins, passes.rough_quantile(margins, count / n_rows), n_rows)[: 2 * count]
-    heats = COOLING.repeat(len(near)) * np.resize(LUCK, len(COOLING) * len(near))
+    temperatures = COOLING.repeat(len(near)) * np.resize(EXPONENTIALS, len(COOLING) * len(near))
     before, old_labels = state.value, state.labels.copy()
-    exchange.confirm(
-        state.rows, state.frame, bins, state.labels, np.tile(near, len(COOLING)), heats, NO_VALUES
+    exchange.make_moves(
+        state.rows, state.coords, bins, state.labels, np.tile(near, len(COOLING)), temperatures, NO_VALUES
     )
     state.recount()
     if not state.value > before + 1e-12:

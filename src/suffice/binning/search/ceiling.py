@@ -39,9 +39,9 @@ class EfficientScoreBound(Result):
 
 
 def find_bound(source: MemorySource, space: Space, n_bins: int) -> EfficientScoreBound:
-    frame = space.frame
-    labels = best_intervals(project(source.scores, frame.whitening[-1]), source.weights, n_bins)
-    kept = float(binned(frame, derive(frame, cell_totals(source.whole, labels, n_bins, frame))[0])[-1, -1])
+    coords = space.coords
+    labels = best_intervals(project(source.scores, coords.whitening[-1]), source.weights, n_bins)
+    kept = float(binned(coords, derive(coords, cell_totals(source.whole, labels, n_bins, coords))[0])[-1, -1])
     bound = float(np.log(kept)) if kept > 0 else -np.inf
     return EfficientScoreBound(bound, kept, labels, space.names[space.goal.interest[0]], n_bins)
 

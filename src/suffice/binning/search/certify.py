@@ -59,10 +59,12 @@ def certify(
     # Few people ask for proofs, so the others need not wait for this kernel to compile.
     from suffice.binning.kernels.branch import BEST, DEPTH, NODES, branch
 
-    frame, whole = space.frame, source.whole
-    scores, weights, owners = _distinct_rows(whole, merge=not frame.n_nuisance)
-    points = np.column_stack([(scores - space.moments.mean) @ frame.whitening.T, weights * frame.per_weight])
-    order = _telling_first(points)
+    coords, whole = space.coords, source.whole
+    scores, weights, owners = _distinct_rows(whole, merge=not coords.n_nuisance)
+    points = np.column_stack(
+        [(scores - space.moments.mean) @ coords.whitening.T, weights * coords.per_weight]
+    )
+    order = _farthest_first(points)
     points, block = points[order], Block(scores[order], weights[order], 0)
     given = np.zeros(len(order), np.int32)
     given[owners[owners >= 0]] = labels[owners >= 0]
@@ -75,13 +77,13 @@ def certify(
     tails, bound, nodes = np.zeros(len(points)), perfect, 0
     stretch = STRETCH_WORK // (space.rank**2 * (n_bins + space.rank) + 64) + 1
     for first in _firsts(len(points) - n_bins - 1):
-        own = frame._replace(base=frame.base + before[first])
+        own = coords._replace(base=coords.base + before[first])
         best = given[first:].copy()
         marks = np.array(
             [0.0, derive(own, cell_totals(block.part(slice(first, None)), best, n_bins, own))[1], nodes]
         )
         bins, path, undo = (
-            empty_bins(frame, n_bins),
+            empty_bins(coords, n_bins),
             np.full_like(best, -1),
             np.full((len(best), space.rank + 1 + n_bins), np.inf),
         )
@@ -104,7 +106,7 @@ def certify(
         if marks[DEPTH] >= 0 or not first:
             break
         bound = marks[BEST]
-        if not frame.n_nuisance:  # profiled losses need not add up
+        if not coords.n_nuisance:  # profiled losses need not add up
             tails[:first] = bound - perfect
     if not first:
         labels = (
@@ -135,7 +137,7 @@ def _distinct_rows(block: Block, merge: bool) -> tuple[Floats, Floats, Labels]:
     return scores, np.bincount(places.ravel(), weights[weights > 0]).astype(np.float64), owners
 
 
-def _telling_first(points: Floats) -> Labels:
+def _farthest_first(points: Floats) -> Labels:
     """Order rows so that each is far from those before it: wrong branches then show their cost early."""
     places, shares = points[:, :-1], points[:, -1]
     costs, order = shares * np.square(places).sum(axis=1), []

@@ -10,10 +10,10 @@ import numpy as np
 
 from suffice.binning.floors import Floors
 from suffice.binning.kernels.intervals import cut_grid
-from suffice.binning.layout import GROUP, SQUARES, SUMS, WEIGHT, Frame, padded
+from suffice.binning.layout import GROUP, SQUARES, SUMS, WEIGHT, Coordinates, padded
 from suffice.binning.rows import derive
-from suffice.binning.search.axes import spread
 from suffice.binning.search.cells import softened, values_with
+from suffice.binning.search.thresholds import thin_places
 from suffice.core import progress
 from suffice.core.arrays import Floats, Positions
 
@@ -31,8 +31,10 @@ class Cutting(NamedTuple):
 class Programme:
     """The dynamic programme on some of the points between cells."""
 
-    def __init__(self, running: Floats, points: Positions, frame: Frame, n_bins: int, floors: Floors) -> None:
-        self.points, self.frame = points, frame
+    def __init__(
+        self, running: Floats, points: Positions, coords: Coordinates, n_bins: int, floors: Floors
+    ) -> None:
+        self.points, self.coords = points, coords
         self.running = running[np.pad(points, (0, padded(len(points), GROUP) - len(points)), mode="edge")]
         column, squares = self.running[:, floors.column], self.running[:, SQUARES]
         allowed = np.arange(len(column)) > np.arange(len(points))[:, None]
@@ -46,7 +48,7 @@ class Programme:
 
     def solve(self, root: Floats) -> Positions | None:
         """Return the best points in the metric `root.T @ root`, or None if the floors allow none."""
-        whitening, shares = self.frame.whitening, self.running * self.frame.per_weight
+        whitening, shares = self.coords.whitening, self.running * self.coords.per_weight
         images = root @ whitening @ shares[:, SUMS : SUMS + whitening.shape[1]].T
         cut_grid(shares[:, WEIGHT].copy(), np.ascontiguousarray(images), self.gains, self.ahead)
         if self.ahead[-1, 0] == -np.inf:
@@ -74,13 +76,15 @@ class Programme:
 class Intervals:
     """`others` are the totals of bins that stay as they are."""
 
-    def __init__(self, cells: Floats, frame: Frame, floors: Floors, others: Floats | None = None) -> None:
+    def __init__(
+        self, cells: Floats, coords: Coordinates, floors: Floors, others: Floats | None = None
+    ) -> None:
         self.running = np.vstack([np.zeros_like(cells[:1]), cells.cumsum(axis=0)])
-        self.frame, self.floors = softened(frame, RIDGE), floors
+        self.coords, self.floors = softened(coords, RIDGE), floors
         self.others = cells[:0] if others is None else others
 
     def best(self, n_bins: int, most_points: int = MOST_POINTS) -> Cutting:
-        rank = len(self.frame.base)
+        rank = len(self.coords.base)
         fine = self._programme(n_bins, most_points)
         coarse = self._programme(n_bins, COARSE_POINTS) if len(fine.points) > 2 * COARSE_POINTS else fine
         if (points := coarse.solve(np.eye(rank))) is None:
@@ -104,10 +108,10 @@ class Intervals:
         return np.vstack([np.diff(self.running[points], axis=0), self.others])
 
     def _programme(self, n_bins: int, most_points: int) -> Programme:
-        points = spread(len(self.running), max(most_points, 2 * n_bins))
+        points = thin_places(len(self.running), max(most_points, 2 * n_bins))
         if self.floors and len(points) < len(self.running):
             points = np.union1d(points, self._tightest(n_bins))
-        return Programme(self.running, points, self.frame, n_bins, self.floors)
+        return Programme(self.running, points, self.coords, n_bins, self.floors)
 
     def _tightest(self, n_bins: int) -> list[int]:
         """Close each bin as soon as it meets the floors. Tight floors may allow no other points."""
@@ -120,10 +124,10 @@ class Intervals:
         return points
 
     def _valued(self, points: Positions) -> Cutting:
-        return Cutting(derive(self.frame, self.totals(points))[1], points)
+        return Cutting(derive(self.coords, self.totals(points))[1], points)
 
     def _root(self, cutting: Cutting) -> Floats:
-        return derive(self.frame, self.totals(cutting.points))[0].root[self.frame.n_nuisance :]
+        return derive(self.coords, self.totals(cutting.points))[0].root[self.coords.n_nuisance :]
 
     def _improve(self, best: Cutting, programme: Programme, places: Positions) -> Cutting:
         while True:
@@ -149,7 +153,7 @@ class Intervals:
                 halves = np.stack(
                     [middle - self.running[rest[k]], self.running[rest[k + 1]] - middle], axis=1
                 )
-                values = values_with(self.frame, totals, [k, len(totals) - 1], halves, self.floors)
+                values = values_with(self.coords, totals, [k, len(totals) - 1], halves, self.floors)
                 if values.max(initial=-np.inf) > best.value + GAIN:
                     best = Cutting(float(values.max()), np.insert(rest, k + 1, inside[values.argmax()]))
         return best
@@ -161,7 +165,7 @@ class Intervals:
         paths = programme.paths_above(own - 1e-9 * abs(own))
         candidates = np.diff(self.running[paths], axis=1)
         values = values_with(
-            self.frame, self.totals(best.points), list(range(len(best.points) - 1)), candidates, self.floors
+            self.coords, self.totals(best.points), list(range(len(best.points) - 1)), candidates, self.floors
         )
         return (
             Cutting(float(values.max()), paths[values.argmax()])

@@ -30,12 +30,12 @@ class Path(NamedTuple):
 def line_direction(space: Space) -> Floats | None:
     """If the scores lie on one line, through zero or not, return what projects a row onto it."""
     if space.rank == 1:
-        return np.asarray(space.frame.whitening[0])
+        return np.asarray(space.coords.whitening[0])
     scatter = space.scatter()
     whole = float(scatter.trace()) ** 2
     if whole - float(np.vdot(scatter, scatter)) > THIN * whole:
         return None
-    return np.asarray(scatter[scatter.diagonal().argmax()] @ space.frame.whitening)
+    return np.asarray(scatter[scatter.diagonal().argmax()] @ space.coords.whitening)
 
 
 def project(scores: Floats, direction: Floats) -> Floats:

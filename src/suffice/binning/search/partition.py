@@ -13,8 +13,8 @@ from suffice.binning.search import textbook
 from suffice.binning.search.anneal import anneal
 from suffice.binning.search.configs import Config, MahalanobisLloydConfig
 from suffice.binning.search.line import best_intervals, line_direction, project
+from suffice.binning.search.multistart import MultiStart
 from suffice.binning.search.planes import search_planes
-from suffice.binning.search.race import Race
 from suffice.binning.search.settle import Labelling
 from suffice.binning.search.starting import from_planes, refill
 from suffice.binning.space import Space
@@ -34,7 +34,7 @@ class Partition(NamedTuple):
 
     def assessment(self, space: Space) -> Assessment:
         state = self.state
-        concentration = passes.concentration(state.rows, state.frame, state.workers)
+        concentration = passes.concentration(state.rows, state.coords, state.workers)
         return Assessment(space, Tally(state.bins.totals, concentration))
 
 
@@ -52,7 +52,7 @@ def partition(
         textbook.guarded_lloyd(state, space)
         if config.guard == "reject":
             state.scans += 1
-            stable = best_single_move(rows, space.frame, state.labels, state.bins, workers).stable
+            stable = best_single_move(rows, space.coords, state.labels, state.bins, workers).stable
             planes, ruled = _nearest_means(state, space)
             return Partition(state, stable, planes, _adopt_unweighted(state, ruled) if stable else 0)
     if config:
@@ -76,7 +76,7 @@ def finish(state: Labelling, space: Space, reorder: bool = True) -> Partition:
         planes, ruled = _nearest_means(state, space)
         strays = _adopt_unweighted(state, ruled)
         # Under a profiled criterion a row can rightly lie beyond its bin's border.
-        if not strays or space.frame.n_nuisance or attempt == MOST_REPAIRS:
+        if not strays or space.coords.n_nuisance or attempt == MOST_REPAIRS:
             break
         state.labels = ruled
         state.recount()
@@ -86,25 +86,25 @@ def finish(state: Labelling, space: Space, reorder: bool = True) -> Partition:
 
 
 def _start(rows: Rows, space: Space, n_bins: int, seed: int, workers: Workers) -> Labelling:
-    frame = space.frame
+    coords = space.coords
     if (direction := line_direction(space)) is not None:
         labels = best_intervals(project(rows.scores, direction), rows.weights, n_bins)
-        state = Labelling(rows, frame, labels, n_bins, workers)
+        state = Labelling(rows, coords, labels, n_bins, workers)
         state.recount()
         refill(state)
         return state
-    if frame.n_nuisance:
+    if coords.n_nuisance:
         planes = search_planes(rows, space, n_bins, Floors(), seed, workers, for_new_rows=False).astype(
             np.float32
         )
     else:
-        race = Race(rows, frame, n_bins, seed, workers)
-        planes = race.final(race.heats(n_bins))
-    return from_planes(rows, frame, planes, workers)
+        multistart = MultiStart(rows, coords, n_bins, seed, workers)
+        planes = multistart.best_planes(multistart.run_fresh(n_bins))
+    return from_planes(rows, coords, planes, workers)
 
 
 def _given(rows: Rows, space: Space, n_bins: int, labels: Labels, workers: Workers) -> Labelling:
-    state = Labelling(rows, space.frame, labels, n_bins, workers)
+    state = Labelling(rows, space.coords, labels, n_bins, workers)
     state.recount()
     if not (counts := state.bins.totals[:, COUNT]).all():
         raise InputError(

@@ -8,15 +8,15 @@ from dataclasses import replace
 import numpy as np
 
 from suffice.binning.floors import FloorError, Floors
-from suffice.binning.layout import Frame, Rows
-from suffice.binning.search.axes import make_axis
+from suffice.binning.layout import Coordinates, Rows
 from suffice.binning.search.cells import cell_totals
+from suffice.binning.search.coreset import sample
 from suffice.binning.search.intervals import Intervals
 from suffice.binning.search.line import line_direction, project
-from suffice.binning.search.race import Race
-from suffice.binning.search.standins import sample
+from suffice.binning.search.multistart import MultiStart
+from suffice.binning.search.plane_search import NOTHING, Candidate, PlaneSearch, begin
 from suffice.binning.search.starting import fill_planes
-from suffice.binning.search.walk import NOTHING, Candidate, Walk, begin
+from suffice.binning.search.thresholds import find_thresholds
 from suffice.binning.space import Space
 from suffice.core.arrays import Floats, Singles, read_only
 from suffice.core.blocks import Block
@@ -37,60 +37,61 @@ def search_planes(
     starts: list[Singles] | None = None,
 ) -> Floats:
     """Return the best planes found, over working coordinates."""
-    noise = 2 * space.moments.squares * space.frame.per_weight**2 * for_new_rows
+    noise = 2 * space.moments.squares * space.coords.per_weight**2 * for_new_rows
     line, best = line_direction(space), NOTHING
     heavy_enough = n_bins * floors.weight <= space.moments.weight
     if line is None and heavy_enough and n_bins * floors.effective_rows <= len(rows.scores):
-        some = sample(rows, max(SAMPLE_ROWS, ROWS_PER_BIN * n_bins), space.frame, seed % (1 << 62), workers)
+        some = sample(rows, max(SAMPLE_ROWS, ROWS_PER_BIN * n_bins), space.coords, seed % (1 << 62), workers)
         thinning = 1.0 if some is rows else space.moments.squares / float(np.square(some.weights).sum())
         thinned = replace(floors, effective_rows=floors.effective_rows * thinning)
         starts = starts or find_starts(rows, space, n_bins, seed, workers)
         found = [
-            Walk(some, space.frame, begin(planes, space), thinned, noise, workers).run() for planes in starts
+            PlaneSearch(some, space.coords, begin(planes, space), thinned, noise, workers).run()
+            for planes in starts
         ]
         best = max(found, key=_value)
         if some is not rows and best is not NOTHING:
-            best = Walk(rows, space.frame, best, floors, noise, workers).polish()
+            best = PlaneSearch(rows, space.coords, best, floors, noise, workers).polish()
     if best is NOTHING:
         slabs = _slabs(rows, space, n_bins, floors, line)
         if line is None:
-            best = Walk(rows, space.frame, begin(slabs, space), floors, noise, workers).run()
+            best = PlaneSearch(rows, space.coords, begin(slabs, space), floors, noise, workers).run()
         if best is NOTHING:
             return slabs
     return best.planes.astype(np.float64)
 
 
-def unsigned(rows: Rows, space: Space) -> tuple[Rows, Frame]:
+def unsigned(rows: Rows, space: Space) -> tuple[Rows, Coordinates]:
     """Return the plainer problem that starts are found on: no signs, and no nuisances."""
-    frame = space.frame._replace(n_nuisance=0)
+    coords = space.coords._replace(n_nuisance=0)
     if not space.moments.signed:
-        return rows, frame
+        return rows, coords
     sizes = read_only(np.abs(rows.weights))
-    return rows._replace(weights=sizes), frame._replace(per_weight=1 / sizes.sum())
+    return rows._replace(weights=sizes), coords._replace(per_weight=1 / sizes.sum())
 
 
 def find_starts(rows: Rows, space: Space, n_bins: int, seed: int, workers: Workers) -> list[Singles]:
-    rows, frame = unsigned(rows, space)
-    race = Race(rows, frame, n_bins, seed, workers)
+    rows, coords = unsigned(rows, space)
+    multistart = MultiStart(rows, coords, n_bins, seed, workers)
     starts = []
-    for runner in race.distinct(race.heats(n_bins), 3, np.inf):
-        fill_planes(rows, frame, runner.planes, workers)
-        starts.append(runner.planes)
+    for start in multistart.distinct(multistart.run_fresh(n_bins), 3, np.inf):
+        fill_planes(rows, coords, start.planes, workers)
+        starts.append(start.planes)
     return starts
 
 
 def _slabs(rows: Rows, space: Space, n_bins: int, floors: Floors, line: Floats | None) -> Floats:
     """Cut along one direction. That is exact on a line, and elsewhere meets any floors that can be met so."""
-    frame, scatter = space.frame, space.scatter()
+    coords, scatter = space.coords, space.scatter()
     axes = [np.linalg.eigh(scatter)[1][:, -1], *(np.eye(space.rank)[::-1][:3] if line is None else [])]
     refusals = []
     for axis in axes:
-        direction = axis @ frame.whitening
+        direction = axis @ coords.whitening
         values = project(rows.scores, direction) - direction @ space.moments.mean
-        grid = make_axis(values, SLAB_GAPS)
-        cells = cell_totals(Block(rows.scores, rows.weights, 0), grid.cells(values), grid.n_cells, frame)
+        grid = find_thresholds(values, SLAB_GAPS)
+        cells = cell_totals(Block(rows.scores, rows.weights, 0), grid.cells(values), grid.n_cells, coords)
         try:
-            gaps = Intervals(cells, frame, floors).best(n_bins).points[1:-1] - 1
+            gaps = Intervals(cells, coords, floors).best(n_bins).points[1:-1] - 1
         except FloorError as refusal:
             refusals.append(refusal)
             continue

@@ -3,14 +3,14 @@
 import numpy as np
 
 from suffice.binning import rows as passes
-from suffice.binning.kernels import batch, exchange, totals
-from suffice.binning.layout import COUNT, WEIGHT, Bins, Frame, Pace, Rows, empty_bins
+from suffice.binning.kernels import exchange, lloyd, totals
+from suffice.binning.layout import COUNT, WEIGHT, Bins, Coordinates, LloydOptions, Rows, empty_bins
 from suffice.core import progress
 from suffice.core.arrays import Floats, Labels, Positions, Singles
 from suffice.core.workers import Workers
 
-PACE = Pace(50, 1.6, 0.8, 0.0, 0.03)
-DRIFT = 30  # with more rows than this on the move, batch steps beat single moves
+OPTIONS = LloydOptions(50, 1.6, 0.8, 0.0, 0.03)
+DRIFT = 30  # with more rows than this on the move, Lloyd steps beat single moves
 CROWD = 0.03  # with more than this share flagged, the borders are far from where they will end
 LEAST_BORDER, MOST_BORDER, MOST_BORDER_ROWS = 0.03, 0.15, 1 << 19
 MANY = 500
@@ -34,26 +34,26 @@ class Labelling:
     def __init__(
         self,
         rows: Rows,
-        frame: Frame,
+        coords: Coordinates,
         labels: Labels,
         n_bins: int,
         workers: Workers,
         others: Floats | float = 0.0,
     ) -> None:
-        self.rows, self.frame, self.labels, self.workers, self.others = rows, frame, labels, workers, others
-        self.bins: Bins = empty_bins(frame, n_bins)
+        self.rows, self.coords, self.labels, self.workers, self.others = rows, coords, labels, workers, others
+        self.bins: Bins = empty_bins(coords, n_bins)
         self.value = -np.inf
         self.history: list[float] = []
         self.moves = self.scans = self.proposals = self.steps = 0
 
     def recount(self) -> None:
         n_bins = len(self.bins.totals)
-        own = passes.count_totals(self.rows, self.labels, n_bins, self.frame, self.workers)
+        own = passes.count_totals(self.rows, self.labels, n_bins, self.coords, self.workers)
         np.add(own, self.others, out=self.bins.totals)
         self.evaluate()
 
     def evaluate(self) -> None:
-        self.value = totals.evaluate(self.frame, self.bins)
+        self.value = totals.evaluate(self.coords, self.bins)
 
     def record(self) -> None:
         if self.value > (self.history[-1] if self.history else -np.inf):
@@ -73,11 +73,11 @@ class Labelling:
 
     def planes(self) -> Floats:
         """Return the planes that send a row to the nearest mean, in the criterion's own metric."""
-        return passes.nearest_planes(self.bins, passes.gradient(self.frame, self.bins))
+        return passes.nearest_planes(self.bins, passes.gradient(self.coords, self.bins))
 
-    def screen(self) -> Singles:
+    def move_margins(self) -> Singles:
         self.scans += 1
-        return passes.screen(self.rows, self.labels, self.bins, self.frame, self.workers)
+        return passes.move_margins(self.rows, self.labels, self.bins, self.coords, self.workers)
 
     def settle(self) -> Singles:
         """Move rows until none gains, and return their margins."""
@@ -85,9 +85,9 @@ class Labelling:
         while idle < MOST_IDLE_SWEEPS:
             progress.report("sweep {}, objective {:.8f}", self.scans + 1, self.value)
             before = self.value
-            if not self._round(self.rows, self.labels, margins := self.screen()):
+            if not self._round(self.rows, self.labels, margins := self.move_margins()):
                 break
-            if self.bins.totals[:, WEIGHT].min() * self.frame.per_weight < LIGHT:
+            if self.bins.totals[:, WEIGHT].min() * self.coords.per_weight < LIGHT:
                 self.recount()
             else:
                 self.evaluate()
@@ -95,11 +95,11 @@ class Labelling:
             idle += not self.value > before + 1e-14
         return margins
 
-    def confirm(self, rows: Rows, labels: Labels, positions: Positions, values: Floats = NO_VALUES) -> int:
+    def make_moves(self, rows: Rows, labels: Labels, positions: Positions, values: Floats = NO_VALUES) -> int:
         moved = 0
-        for part in passes.slices(len(positions), self.bins.means.size * len(self.frame.base)):
-            moved += exchange.confirm(
-                rows, self.frame, self.bins, labels, positions[part], NO_VALUES, values[moved:]
+        for part in passes.slices(len(positions), self.bins.means.size * len(self.coords.base)):
+            moved += exchange.make_moves(
+                rows, self.coords, self.bins, labels, positions[part], NO_VALUES, values[moved:]
             )
         self.moves += moved
         return moved
@@ -107,17 +107,17 @@ class Labelling:
     def _round(self, rows: Rows, labels: Labels, margins: Singles) -> int:
         """Act on one screen of some rows, and return how many moved."""
         flagged = passes.at_most(margins, 0.0, 1024)
-        if len(flagged) > max(CROWD * len(labels), DRIFT) and (moved := self._climb(rows, labels)):
+        if len(flagged) > max(CROWD * len(labels), DRIFT) and (moved := self._lloyd(rows, labels)):
             return moved
         if len(flagged) > MANY:
-            # Single moves are dear, so if most would gain, batch steps near the borders go first.
+            # Single moves are dear, so if most would gain, Lloyd steps near the borders go first.
             some = flagged[:: len(flagged) // 64].copy()
-            gaining = np.count_nonzero(passes.appraise(rows, labels, self.bins, self.frame, some)[0]) / len(
-                some
-            )
+            gaining = np.count_nonzero(
+                passes.best_moves(rows, labels, self.bins, self.coords, some)[0]
+            ) / len(some)
             if gaining > 0.5 and (moved := self._settle_border(rows, labels, margins, len(flagged))):
                 return moved
-        moved = self.confirm(rows, labels, flagged)
+        moved = self.make_moves(rows, labels, flagged)
         return moved and moved + self._settle_border(rows, labels, margins, moved)
 
     def _settle_border(self, rows: Rows, labels: Labels, margins: Singles, n_moving: int) -> int:
@@ -133,30 +133,30 @@ class Labelling:
         )
         if len(near) > 4 * share * n_rows:
             return 0
-        border, own = passes.take(rows, near, self.frame, self.workers), labels.take(near)
-        moved = self._climb(border, own) if n_moving > DRIFT else 0
+        border, own = passes.take(rows, near, self.coords, self.workers), labels.take(near)
+        moved = self._lloyd(border, own) if n_moving > DRIFT else 0
         # Borders that have crossed much of this strip will soon leave it, so polishing it would be wasted.
         for _ in range(INNER_ROUNDS if moved <= CROSSED * len(own) else 0):
-            margins = passes.screen(border, own, self.bins, self.frame, self.workers, INNER_CAUTION)
+            margins = passes.move_margins(border, own, self.bins, self.coords, self.workers, INNER_CAUTION)
             if not (more := self._round(border, own, margins)):
                 break
             moved += more
         labels[near] = own
         return moved
 
-    def _climb(self, rows: Rows, labels: Labels) -> int:
-        """Propose the end of a climb, keep it only if it gains and empties no bin, and count the moves."""
-        frame, bins = self.frame, self.bins
-        before, old_labels, old_totals = totals.evaluate(frame, bins), labels.copy(), bins.totals.copy()
-        planes = np.zeros((len(old_totals), len(frame.base) + 1), np.float32)
-        batch.aim(frame, bins, planes)
+    def _lloyd(self, rows: Rows, labels: Labels) -> int:
+        """Propose a run of Lloyd steps, keep it only if it gains and empties no bin, and count the moves."""
+        coords, bins = self.coords, self.bins
+        before, old_labels, old_totals = totals.evaluate(coords, bins), labels.copy(), bins.totals.copy()
+        planes = np.zeros((len(old_totals), len(coords.base) + 1), np.float32)
+        lloyd.planes_from_means(coords, bins, planes)
         self.proposals += 1
         # The margin keeps rounding in the totals from passing for a gain, again and again.
-        if passes.climb(rows, frame, planes, labels, bins, PACE, self.workers) > before + 1e-13 and (
+        if passes.run_lloyd(rows, coords, planes, labels, bins, OPTIONS, self.workers) > before + 1e-13 and (
             bins.totals[:, COUNT].all()
         ):
             self.steps += 1
             return int(np.count_nonzero(old_labels != labels))
         labels[:], bins.totals[:] = old_labels, old_totals
-        totals.evaluate(frame, bins)
+        totals.evaluate(coords, bins)
         return 0

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from suffice.binning import rows as passes
-from suffice.binning.kernels import batch
-from suffice.binning.layout import COUNT, Frame, Rows
+from suffice.binning.kernels import lloyd
+from suffice.binning.layout import COUNT, Coordinates, Rows
 from suffice.binning.search.settle import Labelling
 from suffice.core.arrays import Floats, Singles
 from suffice.core.errors import InputError
@@ -16,23 +16,23 @@ class TooFewRows(InputError):
     """There are fewer distinct rows than bins."""
 
 
-def from_planes(rows: Rows, frame: Frame, planes: Singles, workers: Workers) -> Labelling:
-    state = Labelling(rows, frame, passes.unassigned(rows), len(planes), workers)
-    state.bins.totals[:] = passes.reassign(rows, planes, state.labels, frame, workers)
+def from_planes(rows: Rows, coords: Coordinates, planes: Singles, workers: Workers) -> Labelling:
+    state = Labelling(rows, coords, passes.unassigned(rows), len(planes), workers)
+    state.bins.totals[:] = passes.reassign(rows, planes, state.labels, coords, workers)
     state.evaluate()
     refill(state)
     return state
 
 
-def is_aimed(planes: Singles | Floats) -> NDArray[np.bool_]:
+def has_bin(planes: Singles | Floats) -> NDArray[np.bool_]:
     """Say which planes have a bin. A start that ran out of cells sinks the others out of reach."""
     return planes[:, -1] > -1e29
 
 
-def fill_planes(rows: Rows, frame: Frame, planes: Singles, workers: Workers) -> None:
-    """If some planes have no bin, fill theirs, and aim all at their means, in place."""
-    if not is_aimed(planes).all():
-        batch.aim(frame, from_planes(rows, frame, planes, workers).bins, planes)
+def fill_planes(rows: Rows, coords: Coordinates, planes: Singles, workers: Workers) -> None:
+    """If some planes have no bin, fill theirs, and set all from their means, in place."""
+    if not has_bin(planes).all():
+        lloyd.planes_from_means(coords, from_planes(rows, coords, planes, workers).bins, planes)
 
 
 def refill(state: Labelling) -> None:

@@ -1,4 +1,4 @@
-"""The named searches. They steer the same exact engine as the default, one recorded step at a time."""
+"""The named searches. They drive the same exact engine as the default, one recorded step at a time."""
 
 import numpy as np
 
@@ -16,7 +16,7 @@ MOST_BEST_FIRST = 2048
 def guarded_lloyd(state: Labelling, space: Space) -> None:
     """Propose that every row goes to its nearest mean, until a proposal fails to gain or empties a bin."""
     while True:
-        progress.report("batch step {}, objective {:.8f}", state.steps + 1, state.value)
+        progress.report("Lloyd step {}, objective {:.8f}", state.steps + 1, state.value)
         labels, value = state.labels, state.value
         planes = space.raw_planes(state.planes())
         state.labels = highest_planes(state.rows.scores, planes, state.workers)[0]
@@ -35,12 +35,12 @@ def best_first(state: Labelling) -> None:
     rows, labels = state.rows, state.labels
     while True:
         progress.report("{:,} single moves, objective {:.8f}", state.moves, state.value)
-        flagged = passes.at_most(state.screen(), 0.0, 1024)
-        gains = passes.appraise(rows, labels, state.bins, state.frame, flagged)[0]
+        flagged = passes.at_most(state.move_margins(), 0.0, 1024)
+        gains = passes.best_moves(rows, labels, state.bins, state.coords, flagged)[0]
         queue = flagged[np.argsort(-gains, kind="stable")[: np.count_nonzero(gains)]]
         values = np.empty(len(queue))
-        moved = state.confirm(rows, labels, queue[:1], values) if len(labels) <= MOST_BEST_FIRST else 0
-        moved = moved or state.confirm(rows, labels, queue, values)
+        moved = state.make_moves(rows, labels, queue[:1], values) if len(labels) <= MOST_BEST_FIRST else 0
+        moved = moved or state.make_moves(rows, labels, queue, values)
         if not moved:
             return
         for state.value in values[:moved].tolist():

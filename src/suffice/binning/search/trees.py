@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from suffice.binning.fitting import Problem
-from suffice.binning.layout import COUNT, Frame
+from suffice.binning.layout import COUNT, Coordinates
 from suffice.binning.rows import derive
-from suffice.binning.search.axes import make_axis
 from suffice.binning.search.cells import cell_totals, softened, values_with
 from suffice.binning.search.starting import TooFewRows
+from suffice.binning.search.thresholds import find_thresholds
 from suffice.core import progress
 from suffice.core.arrays import Floats, Labels, Positions
 from suffice.core.blocks import MemorySource
@@ -32,17 +32,17 @@ class Choice(NamedTuple):
     cut: Cut
 
 
-class Grower:
+class TreeSearch:
     def __init__(self, problem: Problem, source: MemorySource, round_to: float | str | None) -> None:
-        self.frame, self.floors = softened(problem.space.frame, RIDGE), problem.floors
-        self.growing = softened(self.frame, GROWING_RIDGE)
+        self.coords, self.floors = softened(problem.space.coords, RIDGE), problem.floors
+        self.growing = softened(self.coords, GROWING_RIDGE)
         self.has_missing = [bool(np.isnan(column).any()) for column in source.features.T]
         block = source.whole.part(source.weights != 0) if len(source.weights) else source.whole
         self.block, self.columns = (
             block._replace(features=np.empty((0, 0))),
             np.ascontiguousarray(block.features.T),
         )
-        self.axes = [make_axis(column, MOST_GAPS, round_to) for column in self.columns]
+        self.axes = [find_thresholds(column, MOST_GAPS, round_to) for column in self.columns]
         self.cells = [
             axis.cells(column).astype(np.int16) for axis, column in zip(self.axes, self.columns, strict=True)
         ]
@@ -57,8 +57,10 @@ class Grower:
         ]
         if n_bins > 2 or len(trees[0].cuts) < n_bins - 1:
             allowed = [root for root in roots[:32] if self.floors.hold(self._totals([root])).all()]
-            saplings = sorted((self._grow([root], min(n_bins, 4)) for root in allowed), key=_size_and_value)
-            trees += [self._grow(sapling.cuts, n_bins) for sapling in saplings[-OTHER_ROOTS:]]
+            small_trees = sorted(
+                (self._grow([root], min(n_bins, 4)) for root in allowed), key=_size_and_value
+            )
+            trees += [self._grow(small.cuts, n_bins) for small in small_trees[-OTHER_ROOTS:]]
         if self.floors and max(len(tree.cuts) for tree in trees) < n_bins - 1:
             trees.append(self._grow([], n_bins, evenly=True))
         most = max(len(tree.cuts) for tree in trees) + 1
@@ -77,7 +79,7 @@ class Grower:
         return descend(cuts, leaves, lambda cut: goes_high(cut, self.columns[cut.feature][rows]), first)
 
     def _totals(self, cuts: list[Cut]) -> Floats:
-        return cell_totals(self.block, self._leaves(cuts), len(cuts) + 1, self.frame)
+        return cell_totals(self.block, self._leaves(cuts), len(cuts) + 1, self.coords)
 
     def _cut(self, leaf: int, feature: int, gap: int, missing_high: bool) -> Cut:
         axis, side = (
@@ -94,11 +96,11 @@ class Grower:
         block, found, keys = self.block.part(rows), [], []
         for feature, (axis, cells) in enumerate(zip(self.axes, self.cells, strict=True)):
             places, shape = cells[rows].astype(np.int32) * n_slots, (axis.n_cells + 1, n_slots, -1)
-            lows = cell_totals(block, places + low, shape[0] * n_slots, self.frame).reshape(shape)
+            lows = cell_totals(block, places + low, shape[0] * n_slots, self.coords).reshape(shape)
             highs = (
                 lows[:, ::-1]
                 if n_slots == 2
-                else cell_totals(block, places + high, shape[0] * n_slots, self.frame).reshape(shape)
+                else cell_totals(block, places + high, shape[0] * n_slots, self.coords).reshape(shape)
             )
             present = (lows[:-1] - highs[:-1]).cumsum(axis=0) + highs[:-1].sum(axis=0)
             gaps = np.flatnonzero(lows[:-1, :, COUNT].any(axis=1))
@@ -112,9 +114,9 @@ class Grower:
         return options[filled], np.concatenate(keys)[filled]
 
     def _choose(
-        self, frame: Frame, totals: Floats, slots: list[int], options: Floats, keys: Positions
+        self, coords: Coordinates, totals: Floats, slots: list[int], options: Floats, keys: Positions
     ) -> Choice | None:
-        values = values_with(frame, totals, slots, options, self.floors)
+        values = values_with(coords, totals, slots, options, self.floors)
         if values.max(initial=-np.inf) == -np.inf:
             return None
         return Choice(float(values.max()), self._cut(slots[0], *keys[values.argmax()].tolist()))
@@ -126,7 +128,7 @@ class Grower:
         while len(cuts) + 1 < n_bins:
             progress.report("growing a tree of {} cuts", n_bins - 1)
             new, choices = len(cuts) + 1, []
-            totals = cell_totals(self.block, leaves, new + 1, self.frame)
+            totals = cell_totals(self.block, leaves, new + 1, self.coords)
             for leaf in range(new):
                 if leaf not in known:
                     rows = np.flatnonzero(leaves == leaf)
@@ -146,7 +148,7 @@ class Grower:
             cuts.append(cut)
             leaves[(leaves == cut.leaf) & goes_high(cut, self.columns[cut.feature])] = new
             del known[cut.leaf]
-        return Tree(derive(self.frame, cell_totals(self.block, leaves, len(cuts) + 1, self.frame))[1], cuts)
+        return Tree(derive(self.coords, cell_totals(self.block, leaves, len(cuts) + 1, self.coords))[1], cuts)
 
     def _improve(self, tree: Tree) -> Tree:
         for _ in range(MOST_SWEEPS):
@@ -169,7 +171,7 @@ class Grower:
         places[slots] = np.arange(len(slots))
         low, high = (places[self._leaves(cuts, rows, side, number + 1)] for side in slots[:2])
         choice = self._choose(
-            self.frame, self._totals(cuts), slots, *self._options(rows, low, high, len(slots))
+            self.coords, self._totals(cuts), slots, *self._options(rows, low, high, len(slots))
         )
         if choice and choice.value > tree.value + 1e-12:
             return Tree(choice.value, [*cuts[:number], choice.cut, *cuts[number + 1 :]])
@@ -187,14 +189,14 @@ class Grower:
                     for other in cuts
                     if other is not cut
                 ]
-                pruned.append(Tree(derive(self.frame, merged)[1], rest))
+                pruned.append(Tree(derive(self.coords, merged)[1], rest))
         return self._grow(max(pruned, key=_size_and_value).cuts, len(cuts) + 1) if pruned else tree
 
 
 def search_cuts(
     problem: Problem, source: MemorySource, n_bins: int, names: Names, round_to: float | str | None
 ) -> CutRule:
-    return CutRule(tuple(Grower(problem, source, round_to).best(n_bins)), names, source.features.shape[1])
+    return CutRule(tuple(TreeSearch(problem, source, round_to).best(n_bins)), names, source.features.shape[1])
 
 
 def _size_and_value(tree: Tree) -> tuple[int, float]:

@@ -1,6 +1,6 @@
 """Steps of the search over rules.
 
-Each aims the planes at the bins' means, raises those of bins that break a floor, and is judged by its value.
+Each sets the planes from the bins' means, raises those of bins that break a floor, and is judged.
 """
 
 from typing import NamedTuple
@@ -9,16 +9,16 @@ import numpy as np
 
 from suffice.binning import rows as passes
 from suffice.binning.floors import Floors
-from suffice.binning.kernels import batch, totals
-from suffice.binning.layout import COUNT, SQUARES, TILE, WEIGHT, Frame, Rows, empty_bins
+from suffice.binning.kernels import lloyd, totals
+from suffice.binning.layout import COUNT, SQUARES, TILE, WEIGHT, Coordinates, Rows, empty_bins
 from suffice.binning.space import Space
 from suffice.core import progress
 from suffice.core.arrays import Floats, Singles
 from suffice.core.workers import Workers
 
 MOST_STEPS, PATIENCE, LEAST_GAIN = 80, 4, 2e-6
-# Profiling begins from bins that serve all parameters, and gives the nuisances this much say, stage by stage.
-NUISANCE_SAY = (0.3, 0.1, 0.03, 0.01, 0.003, 0.0)
+# Profiling begins from bins that serve all parameters, and gives the nuisances these weights, stage by stage.
+NUISANCE_WEIGHTS = (0.3, 0.1, 0.03, 0.01, 0.003, 0.0)
 STAGE_STEPS = 12
 LIFTS_PER_BIN = 8
 SLACK, LIFT_KEPT = 0.003, 0.8  # a bin this far above its floor keeps this share of its lift at each step
@@ -26,33 +26,39 @@ POLISH_STEPS = 20
 
 
 class Candidate(NamedTuple):
-    """A place that a walk reached, with all that it takes to go on from there."""
+    """A place that a search reached, with all that it takes to go on from there."""
 
     value: float
     planes: Singles  # over working coordinates
     lifts: Floats  # the part of each offset that holds up a floor
     slopes: Floats  # of the interest on the nuisances
-    say: float
+    nuisance_weight: float
 
 
 NOTHING = Candidate(-np.inf, np.empty((0, 0), np.float32), np.empty(0), np.empty((0, 0)), 0.0)
 
 
 def begin(planes: Singles | Floats, space: Space) -> Candidate:
-    slopes = np.zeros((space.n_interest, space.frame.n_nuisance))
-    return Candidate(-np.inf, planes.astype(np.float32), np.zeros(len(planes)), slopes, NUISANCE_SAY[0])
+    slopes = np.zeros((space.n_interest, space.coords.n_nuisance))
+    return Candidate(-np.inf, planes.astype(np.float32), np.zeros(len(planes)), slopes, NUISANCE_WEIGHTS[0])
 
 
-class Walk:
+class PlaneSearch:
     """`noise` is twice the inverse of the effective rows, or 0 to judge by these rows alone."""
 
     def __init__(
-        self, rows: Rows, frame: Frame, start: Candidate, floors: Floors, noise: float, workers: Workers
+        self,
+        rows: Rows,
+        coords: Coordinates,
+        start: Candidate,
+        floors: Floors,
+        noise: float,
+        workers: Workers,
     ) -> None:
-        self.rows, self.frame, self.floors, self.noise, self.workers = rows, frame, floors, noise, workers
+        self.rows, self.coords, self.floors, self.noise, self.workers = rows, coords, floors, noise, workers
         self.planes, self.lifts, self.slopes = start.planes.copy(), start.lifts.copy(), start.slopes.copy()
-        self.labels, self.bins = passes.unassigned(rows), empty_bins(frame, len(start.planes))
-        self.say, self.best = start.say, NOTHING
+        self.labels, self.bins = passes.unassigned(rows), empty_bins(coords, len(start.planes))
+        self.nuisance_weight, self.best = start.nuisance_weight, NOTHING
 
     def polish(self) -> Candidate:
         self._judge()
@@ -61,11 +67,11 @@ class Walk:
 
     def run(self) -> Candidate:
         self._judge()
-        if not self.frame.n_nuisance:
+        if not self.coords.n_nuisance:
             self._stage(MOST_STEPS)
             return self.best
         peak = -np.inf
-        for self.say in NUISANCE_SAY:
+        for self.nuisance_weight in NUISANCE_WEIGHTS:
             reached = self._stage(STAGE_STEPS)
             if reached < peak:
                 break
@@ -94,34 +100,38 @@ class Walk:
 
         The efficient score's slopes take one gradient step, sized for the nuisances' full information.
         """
-        first = self.frame.n_nuisance
+        first = self.coords.n_nuisance
         if not first:
-            return passes.gradient(self.frame, self.bins)
-        kept, nuisance = passes.binned(self.frame, self.bins), self.bins.root[:first]
+            return passes.gradient(self.coords, self.bins)
+        kept, nuisance = passes.binned(self.coords, self.bins), self.bins.root[:first]
         # Only cancelling weights can make a nuisance seem to keep more than all, and the step overshoot.
         size = 1 / max(float(np.linalg.eigvalsh(kept[:first, :first])[-1]), 1.0)
         self.slopes += size * (kept[first:, :first] - self.slopes @ kept[:first, :first])
         efficient = np.hstack([-self.slopes, np.eye(len(self.slopes))])
         inner = efficient @ kept @ efficient.T
         inner += 1e-12 * (1 + inner.trace()) * np.eye(len(inner))
-        return np.asarray(efficient.T @ np.linalg.solve(inner, efficient) + self.say * nuisance.T @ nuisance)
+        return np.asarray(
+            efficient.T @ np.linalg.solve(inner, efficient) + self.nuisance_weight * nuisance.T @ nuisance
+        )
 
     def _judge(self) -> float:
         """Send the rows to the planes, mend broken floors, and return the value that new rows can expect."""
         self._send()
         allowed = self._mend()
-        value = totals.evaluate(self.frame, self.bins)
+        value = totals.evaluate(self.coords, self.bins)
         if not allowed:
             return -np.inf
-        if first := self.frame.n_nuisance:
+        if first := self.coords.n_nuisance:
             # Noise in the nuisances' bin means soaks up the signal, the more so the less they keep.
             value -= self.noise * len(self.slopes) * float(np.square(self.bins.root[:first]).sum())
         if value > self.best.value:
-            self.best = Candidate(value, self.planes.copy(), self.lifts.copy(), self.slopes.copy(), self.say)
+            self.best = Candidate(
+                value, self.planes.copy(), self.lifts.copy(), self.slopes.copy(), self.nuisance_weight
+            )
         return value
 
     def _send(self) -> None:
-        change = passes.reassign(self.rows, self.planes, self.labels, self.frame, self.workers)
+        change = passes.reassign(self.rows, self.planes, self.labels, self.coords, self.workers)
         np.add(self.bins.totals, change, out=self.bins.totals)
 
     def _mend(self) -> bool:
@@ -142,7 +152,7 @@ class Walk:
     def _lift(self, which: int, floors: Floors) -> bool:
         rows, own = self.rows, self.bins.totals[which]
         gaps = np.empty(len(rows.tiles) * TILE, np.float32)
-        batch.measure_gaps(rows, self.planes, which, gaps)
+        lloyd.measure_gaps(rows, self.planes, which, gaps)
         gaps = gaps[: len(self.labels)]
         gaps[self.labels == which] = np.inf
         for share in (0.004, 0.04, 0.3, 1.0):

@@ -13,7 +13,7 @@ from suffice.core.errors import InputError
 
 
 @dataclass(frozen=True)
-class Axis:
+class Thresholds:
     """Gaps between neighbouring values. Cell c lies between gaps c − 1 and c, and one more holds NaN."""
 
     below: Floats
@@ -38,7 +38,7 @@ class Axis:
         return high
 
 
-def make_axis(values: Floats, most_gaps: int, round_to: float | str | None = None) -> Axis:
+def find_thresholds(values: Floats, most_gaps: int, round_to: float | str | None = None) -> Thresholds:
     """Use every gap, or if there are too many, gaps spread by rank that grow denser towards both ends."""
     ordered = np.sort(values)
     ordered = ordered[: ordered.searchsorted(np.nan)]
@@ -46,15 +46,15 @@ def make_axis(values: Floats, most_gaps: int, round_to: float | str | None = Non
     multiples = ordered if step is None else np.floor(ordered / float(step) + 1e-9)
     gaps = np.flatnonzero(multiples[1:] != multiples[:-1])
     if len(gaps) > most_gaps:
-        gaps = gaps[spread(len(gaps), most_gaps)]
+        gaps = gaps[thin_places(len(gaps), most_gaps)]
     if step is None:
-        return Axis(ordered[gaps], ordered[gaps + 1])
+        return Thresholds(ordered[gaps], ordered[gaps + 1])
     middles = (multiples[gaps] + multiples[gaps + 1] + 1) // 2
     edges = np.unique([float(int(multiple) * step) for multiple in middles.tolist()]).astype(np.float64)
-    return Axis(edges, edges)
+    return Thresholds(edges, edges)
 
 
-def spread(count: int, most: int) -> Positions:
+def thin_places(count: int, most: int) -> Positions:
     """Choose at most `most` of `count` places, with both ends. Tails carry information out of proportion."""
     if count <= most:
         return np.arange(count)

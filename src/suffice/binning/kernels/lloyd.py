@@ -1,4 +1,4 @@
-"""Batch steps: every row goes to its highest plane, and the planes then follow the bins' means."""
+"""Lloyd steps: every row goes to its highest plane, and the planes then follow the bins' means."""
 
 from typing import Any
 
@@ -8,25 +8,25 @@ from suffice.binning.kernels.compiler import inline, kernel, step
 from suffice.binning.kernels.lanes import bits, load, load_first, lowest, repeat, store, where
 from suffice.binning.kernels.signatures import (
     BINS,
-    CLIMB,
-    FRAME,
+    COORDINATES,
     INT,
     LABELS,
+    LLOYD_OPTIONS,
+    LLOYD_STATE,
     MARGINS,
     MATRIX,
-    PACE,
     PLANES,
     READ_MATRIX,
     ROWS,
     index,
 )
 from suffice.binning.kernels.tiles import transpose, weight_of
-from suffice.binning.kernels.totals import book, evaluate
-from suffice.binning.layout import TILE, Bins, Climb, Frame, Pace, Rows, begin_climb
+from suffice.binning.kernels.totals import add_row, evaluate
+from suffice.binning.layout import TILE, Bins, Coordinates, LloydOptions, LloydState, Rows, begin_lloyd
 from suffice.core.arrays import Floats, Labels, Singles
 
 UNASSIGNED = -1
-BEST, STRIDE, STALLS, STEPS = range(4)  # a climb's marks
+BEST, STRIDE, STALLS, STEPS = range(4)  # the marks of a run
 
 
 @inline
@@ -61,8 +61,8 @@ def predict(scores: Floats, planes: Floats, labels: Labels) -> bool:
     return finite == -1
 
 
-@kernel(ROWS, FRAME, PLANES, LABELS, MATRIX)
-def reassign(rows: Rows, frame: Frame, planes: Singles, labels: Labels, totals: Floats) -> None:
+@kernel(ROWS, COORDINATES, PLANES, LABELS, MATRIX)
+def reassign(rows: Rows, coords: Coordinates, planes: Singles, labels: Labels, totals: Floats) -> None:
     """Send each row to its highest plane. Totals change only where a label does."""
     chosen = np.empty(TILE, np.int32)
     for tile in range(len(rows.tiles)):
@@ -73,14 +73,14 @@ def reassign(rows: Rows, frame: Frame, planes: Singles, labels: Labels, totals: 
         if labels[start] == UNASSIGNED:
             for row in range(start, start + count):
                 labels[row] = to = chosen[row - start]
-                book(rows.scores, row, weight_of(rows.weights, row), frame.origin, totals, index(to), 1.0)
+                add_row(rows.scores, row, weight_of(rows.weights, row), coords.origin, totals, index(to), 1.0)
             continue
         changed = bits(label != load_first(labels, (start,), TILE, count))
         while changed and lowest(changed) < count:
             row, to = start + lowest(changed), chosen[lowest(changed)]
             weight = weight_of(rows.weights, row)
-            book(rows.scores, row, weight, frame.origin, totals, index(labels[row]), -1.0)
-            book(rows.scores, row, weight, frame.origin, totals, index(to), 1.0)
+            add_row(rows.scores, row, weight, coords.origin, totals, index(labels[row]), -1.0)
+            add_row(rows.scores, row, weight, coords.origin, totals, index(to), 1.0)
             labels[row] = to
             changed &= changed - 1
 
@@ -93,8 +93,8 @@ def measure_gaps(rows: Rows, planes: Singles, which: int, gaps: Singles) -> None
         store(gaps, (tile * TILE,), top - height(rows.tiles, tile, planes, which))
 
 
-@kernel(FRAME, BINS, PLANES)
-def aim(frame: Frame, bins: Bins, planes: Singles) -> None:
+@kernel(COORDINATES, BINS, PLANES)
+def planes_from_means(coords: Coordinates, bins: Bins, planes: Singles) -> None:
     """Set the planes that send a row to the nearest mean. An empty bin keeps the plane it had."""
     rank = len(bins.root)
     for which in range(len(planes)):
@@ -102,7 +102,7 @@ def aim(frame: Frame, bins: Bins, planes: Singles) -> None:
             offset = 0.0
             for j in range(rank):
                 slope = 0.0
-                for a in range(max(j, frame.n_nuisance), rank):
+                for a in range(max(j, coords.n_nuisance), rank):
                     slope += bins.root[a, j] * bins.images[a, which]
                 planes[which, j] = slope
                 offset -= 0.5 * slope * bins.means[j, which]
@@ -116,41 +116,43 @@ def assign(target: Singles, source: Singles) -> None:
             target[i, j] = source[i, j]
 
 
-@kernel(FRAME, BINS, CLIMB, PACE)
-def steer(frame: Frame, bins: Bins, climb: Climb, pace: Pace) -> bool:
-    """Judge the planes that filled `bins`. Say if there are others to try; a climb ends on its best ones."""
-    planes, marks = climb.planes, climb.marks
-    kept, velocity, target = climb.memory[0], climb.memory[1], climb.memory[2]
-    value, best = evaluate(frame, bins), marks[BEST]
-    if marks[STALLS] >= 2 or marks[STEPS] == pace.steps:
+@kernel(COORDINATES, BINS, LLOYD_STATE, LLOYD_OPTIONS)
+def lloyd_step(coords: Coordinates, bins: Bins, state: LloydState, options: LloydOptions) -> bool:
+    """Judge the planes that filled `bins`. Say if there are others to try; a run ends on its best."""
+    planes, marks = state.planes, state.marks
+    kept, velocity, target = state.memory[0], state.memory[1], state.memory[2]
+    value, best = evaluate(coords, bins), marks[BEST]
+    if marks[STALLS] >= 2 or marks[STEPS] == options.steps:
         return False
     marks[STRIDE] = max(marks[STRIDE], value - best) if best > -np.inf else 0.0
     marks[STALLS] = (
-        0 if value > best + pace.least_gain + pace.least_part * marks[STRIDE] else marks[STALLS] + 1
+        0 if value > best + options.least_gain + options.least_part * marks[STRIDE] else marks[STALLS] + 1
     )
     marks[STEPS] += 1
     if value >= best:
         marks[BEST] = value
         assign(kept, planes)
-    if marks[STALLS] >= 2 or marks[STEPS] == pace.steps:
+    if marks[STALLS] >= 2 or marks[STEPS] == options.steps:
         assign(planes, kept)
         return bool(value < best)
     assign(target, planes)
-    aim(frame, bins, target)
-    hurry = value >= best and marks[STEPS] > 1
+    planes_from_means(coords, bins, target)
+    accelerate = value >= best and marks[STEPS] > 1
     for k in range(planes.shape[0]):
         for j in range(planes.shape[1]):
             pull = target[k, j] - planes[k, j]
-            velocity[k, j] = pace.momentum * velocity[k, j] + pace.reach * pull if hurry else pull
+            velocity[k, j] = options.momentum * velocity[k, j] + options.reach * pull if accelerate else pull
             planes[k, j] += velocity[k, j]
     return True
 
 
-@kernel(ROWS, FRAME, PLANES, LABELS, BINS, PACE)
-def ascend(rows: Rows, frame: Frame, planes: Singles, labels: Labels, bins: Bins, pace: Pace) -> float:
-    """Make a whole climb on rows so few that returning to Python would cost more than a step."""
-    climb, going = begin_climb(planes), True
+@kernel(ROWS, COORDINATES, PLANES, LABELS, BINS, LLOYD_OPTIONS)
+def lloyd_run(
+    rows: Rows, coords: Coordinates, planes: Singles, labels: Labels, bins: Bins, options: LloydOptions
+) -> float:
+    """Make a whole run on rows so few that returning to Python would cost more than a step."""
+    state, going = begin_lloyd(planes), True
     while going:
-        reassign(rows, frame, planes, labels, bins.totals)
-        going = steer(frame, bins, climb, pace)
-    return float(climb.marks[BEST])
+        reassign(rows, coords, planes, labels, bins.totals)
+        going = lloyd_step(coords, bins, state, options)
+    return float(state.marks[BEST])

@@ -1,15 +1,15 @@
-"""Small stand-ins for a large table: a reweighted sample, and cells that each sum up nearby rows."""
+"""Coresets of a large table: a reweighted sample, and cells that each sum up nearby rows."""
 
 from typing import Any
 
 import numpy as np
 
-from suffice.binning.kernels.batch import highest
 from suffice.binning.kernels.compiler import inline, kernel, step
 from suffice.binning.kernels.lanes import bits, load, lowest, store, where
+from suffice.binning.kernels.lloyd import highest
 from suffice.binning.kernels.signatures import (
+    COORDINATES,
     FLOAT,
-    FRAME,
     INT,
     MATRIX,
     PLANES,
@@ -19,8 +19,8 @@ from suffice.binning.kernels.signatures import (
     index,
 )
 from suffice.binning.kernels.tiles import squared_lengths, tile_shares, weight_of
-from suffice.binning.kernels.totals import book
-from suffice.binning.layout import TILE, Frame, Rows
+from suffice.binning.kernels.totals import add_row
+from suffice.binning.layout import TILE, Coordinates, Rows
 from suffice.core.arrays import Floats, Positions, Singles
 
 # Multiples of the golden ratio spread evenly, and a fresh shift for each tile keeps any row order unbiased.
@@ -36,24 +36,24 @@ def uniform(seed: int, draw: int) -> Any:
     return ((state ^ (state >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
 
 
-@kernel(ROWS, FRAME, FLOAT, INT, POSITIONS, VECTOR)
+@kernel(ROWS, COORDINATES, FLOAT, INT, POSITIONS, VECTOR)
 def draw_sample(
-    rows: Rows, frame: Frame, rate: float, seed: int, positions: Positions, weights: Floats
+    rows: Rows, coords: Coordinates, rate: float, seed: int, positions: Positions, weights: Floats
 ) -> int:
     """Choose rows, half by weight and half by information, with the weights that undo the choice.
 
     Return their number, room or not. A whole table yields about `rate`, or fewer if some rows are certain.
     """
-    scatter = float(len(frame.base))
-    for a in range(len(frame.base)):
-        scatter -= frame.base[a, a]
+    scatter = float(len(coords.base))
+    for a in range(len(coords.base)):
+        scatter -= coords.base[a, a]
     flat, steep = rate / 2, rate / 2 / max(scatter, 1e-12)
     chances, count = np.empty(TILE, np.float32), 0
     for tile in range(len(rows.tiles)):
-        share = tile_shares(rows, frame, tile)
+        share = tile_shares(rows, coords, tile)
         chance = where(share < 0.0, 0.0 - share, share) * (flat + steep * squared_lengths(rows.tiles, tile))
-        luck = load(STAGGER, (0,), TILE) + uniform(seed, tile)
-        kept = bits(where(luck < 1.0, luck, luck - 1.0) < chance)
+        draws = load(STAGGER, (0,), TILE) + uniform(seed, tile)
+        kept = bits(where(draws < 1.0, draws, draws - 1.0) < chance)
         store(chances, (0,), chance)
         while kept:
             row = tile * TILE + lowest(kept)
@@ -65,16 +65,18 @@ def draw_sample(
     return count
 
 
-@kernel(ROWS, FRAME, INT, INT, POSITIONS, VECTOR)
-def draw_about(rows: Rows, frame: Frame, size: int, seed: int, positions: Positions, weights: Floats) -> int:
+@kernel(ROWS, COORDINATES, INT, INT, POSITIONS, VECTOR)
+def draw_about(
+    rows: Rows, coords: Coordinates, size: int, seed: int, positions: Positions, weights: Floats
+) -> int:
     """Draw about `size` rows from a whole table, as far as there is room, however uneven their chances."""
     rate, count = float(size), 0
     while count < 0.7 * size and rate < 1e30:
-        count = draw_sample(rows, frame, rate, seed, positions, weights)
+        count = draw_sample(rows, coords, rate, seed, positions, weights)
         rate *= (size / max(count, 1)) ** 2
     while count > len(positions):
         rate /= 2
-        count = draw_sample(rows, frame, rate, seed, positions, weights)
+        count = draw_sample(rows, coords, rate, seed, positions, weights)
     return count
 
 
@@ -88,7 +90,7 @@ def plane_around(tiles: Singles, row: int, planes: Singles, which: int) -> None:
 
 
 @kernel(ROWS, POSITIONS, PLANES, PLANES, POSITIONS)
-def arrange(rows: Rows, centres: Positions, hubs: Singles, planes: Singles, ends: Positions) -> None:
+def group_centres(rows: Rows, centres: Positions, hubs: Singles, planes: Singles, ends: Positions) -> None:
     """Make some centres hubs, and list the planes of all by nearest hub.
 
     Hub h has `ends[h]` to `ends[h + 1]`.
@@ -117,9 +119,9 @@ def arrange(rows: Rows, centres: Positions, hubs: Singles, planes: Singles, ends
 
 
 @step
-def serve(
+def flush_queue(
     rows: Rows,
-    frame: Frame,
+    coords: Coordinates,
     planes: Singles,
     ends: Positions,
     queues: Singles,
@@ -134,11 +136,11 @@ def serve(
     store(nearest, (1, 0), highest(queues, hub, planes[first : max(ends[hub + 1], first + 1)])[1])
     for place in range(queued[hub, TILE]):
         row = index(queued[hub, place])
-        book(
+        add_row(
             rows.scores,
             row,
             weight_of(rows.weights, row),
-            frame.origin,
+            coords.origin,
             totals,
             first + nearest[1, place],
             1.0,
@@ -146,9 +148,9 @@ def serve(
     queued[hub, TILE] = 0
 
 
-@kernel(ROWS, FRAME, PLANES, PLANES, POSITIONS, MATRIX)
+@kernel(ROWS, COORDINATES, PLANES, PLANES, POSITIONS, MATRIX)
 def condense(
-    rows: Rows, frame: Frame, hubs: Singles, planes: Singles, ends: Positions, totals: Floats
+    rows: Rows, coords: Coordinates, hubs: Singles, planes: Singles, ends: Positions, totals: Floats
 ) -> None:
     """Add each row to the totals of the nearest centre of its nearest hub.
 
@@ -166,6 +168,6 @@ def condense(
                 queues[hub, a, place] = rows.tiles[tile, a, lane]
             queued[hub, place], queued[hub, TILE] = tile * TILE + lane, place + 1
             if place + 1 == TILE:
-                serve(rows, frame, planes, ends, queues, queued, hub, nearest, totals)
+                flush_queue(rows, coords, planes, ends, queues, queued, hub, nearest, totals)
     for hub in range(len(hubs)):
-        serve(rows, frame, planes, ends, queues, queued, hub, nearest, totals)
+        flush_queue(rows, coords, planes, ends, queues, queued, hub, nearest, totals)
