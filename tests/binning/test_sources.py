@@ -13,7 +13,7 @@ import reference
 from distributed import Client, LocalCluster
 
 import suffice as sf
-from suffice.binning import streaming
+from suffice.binning import sampling, streaming
 from suffice.cli import run
 from suffice.tables import sources
 
@@ -25,7 +25,7 @@ FRAME = pd.DataFrame(SCORES, columns=list("abc")).assign(weight=WEIGHTS).sort_va
 @pytest.fixture(autouse=True)
 def small_limits(monkeypatch):
     monkeypatch.setattr(sources, "MOST_HELD_VALUES", 1000)
-    monkeypatch.setattr(streaming, "SAMPLE_VALUES", 30_000)
+    monkeypatch.setattr(sampling, "SAMPLE_VALUES", 30_000)
 
 
 @pytest.fixture(scope="module")

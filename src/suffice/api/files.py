@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from suffice.binning import streaming
+from suffice.binning import sampling
 from suffice.binning.space import make_space
 from suffice.core.blocks import UNIT_WEIGHTS, Block, MemorySource, Source
 from suffice.core.errors import InputError, listing, require
@@ -98,7 +98,7 @@ def rows_to_draw(source: Source) -> Block:
     if isinstance(source, MemorySource):
         return source.whole
     with Workers() as workers:
-        return streaming.draw(source, make_space(source, None, workers), True, 0, workers).source.whole
+        return sampling.draw(source, make_space(source, None, workers), True, 0, workers).source.whole
 
 
 def apply_rule(

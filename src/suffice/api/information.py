@@ -9,7 +9,7 @@ import numpy as np
 from suffice.api.sources import in_memory, open_source, running, warn
 from suffice.binning import rows as passes
 from suffice.binning.criteria import Criterion
-from suffice.binning.layout import COUNT, STRIP, SUMS, WEIGHT, Bins, Coordinates, padded
+from suffice.binning.layout import COUNT, SUMS, WEIGHT, Bins, Coordinates
 from suffice.binning.moments import measure
 from suffice.binning.reports.assess import Labeller, assess, given_labels
 from suffice.binning.reports.report import InformationReport
@@ -17,6 +17,7 @@ from suffice.binning.reports.stability import SINGULAR_LABELS, StabilityReport, 
 from suffice.binning.reports.uncertainty import measure_error
 from suffice.binning.search.cells import cell_totals
 from suffice.binning.space import make_space
+from suffice.compiled.sizes import STRIP, padded
 from suffice.core.arrays import Floats, Labels, Positions
 from suffice.core.blocks import Block, Source
 from suffice.core.checks import whole_number

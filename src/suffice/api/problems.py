@@ -7,10 +7,11 @@ import numpy as np
 
 from suffice.api.sources import in_memory, is_paths, open_source
 from suffice.binning.criteria import Criterion
-from suffice.binning.fitting import Fitted, Problem
+from suffice.binning.fitting import Fitted
 from suffice.binning.floors import Floors
 from suffice.binning.holdout import LEAST_HELD_ROWS, split
 from suffice.binning.moments import measure
+from suffice.binning.problem import Problem
 from suffice.binning.reports.assess import assess
 from suffice.binning.reports.uncertainty import measure_error
 from suffice.binning.space import make_space

@@ -8,12 +8,13 @@ import numpy as np
 
 from suffice.api.problems import Request, pose, shared_fields, with_features
 from suffice.api.sources import running
-from suffice.binning.fitting import Fitted, Problem, fit_planes, fit_rule
+from suffice.binning.fitting import Fitted, fit_planes, fit_rule
 from suffice.binning.floors import FloorError
+from suffice.binning.problem import Problem
+from suffice.binning.sampling import Subsample
 from suffice.binning.search import trees
 from suffice.binning.search.edges import search_edges
 from suffice.binning.search.starting import TooFewRows
-from suffice.binning.streaming import Subsample
 from suffice.budget.choose import choose_readable
 from suffice.core.blocks import NO_FEATURES, MemorySource
 from suffice.core.checks import bin_count

@@ -1,62 +1,24 @@
 """What every fit of a rule shares: search what can be held, then measure the rule itself on all rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Generic, NamedTuple, TypeVar
-
-import numpy as np
+from dataclasses import replace
+from typing import Generic, NamedTuple
 
 from suffice.binning import rows as passes
 from suffice.binning import streaming
-from suffice.binning.criteria import Criterion
 from suffice.binning.floors import Floors
-from suffice.binning.reports.assess import Assessment, Tally, assess
+from suffice.binning.problem import Problem
+from suffice.binning.reports.assess import Assessment, Tally
+from suffice.binning.reports.results import AnyRule
+from suffice.binning.sampling import Subsample
 from suffice.binning.search.configs import Config
 from suffice.binning.search.partition import bin_order, partition
 from suffice.binning.search.planes import search_planes
-from suffice.binning.space import Space, make_space
-from suffice.core.blocks import MemorySource, Source
+from suffice.core.blocks import MemorySource
 from suffice.core.errors import InputError
-from suffice.core.workers import Workers
-from suffice.rules.base import Rule
 from suffice.rules.quantizer import Quantizer
 
-AnyRule = TypeVar("AnyRule", bound=Rule)
 MOST_TIGHTENINGS = 6
-
-
-@dataclass(frozen=True)
-class Problem:
-    source: Source
-    criterion: Criterion | None
-    space: Space
-    floors: Floors
-    seed: int
-    workers: Workers
-
-    @property
-    def labels_are_a_rule(self) -> bool:
-        return not (self.floors or self.space.moments.signed or self.space.coords.n_nuisance)
-
-    def on(self, source: MemorySource, floors: Floors | None = None) -> "Problem":
-        """Pose the same problem on other rows."""
-        space = self.space if source is self.source else make_space(source, self.criterion, self.workers)
-        return replace(self, source=source, space=space, floors=self.floors if floors is None else floors)
-
-    def sample(self, most_rows: int | None = None) -> streaming.Subsample:
-        """Return all rows if they are in memory and not above `most_rows`, and otherwise a sample."""
-        if isinstance(self.source, MemorySource) and most_rows is None:
-            return streaming.Subsample(self.source, np.empty(0))
-        evenly = bool(self.floors) or self.space.moments.signed
-        most_rows = most_rows or streaming.MOST_SAMPLE_ROWS
-        return streaming.draw(self.source, self.space, evenly, self.seed, self.workers, most_rows)
-
-    def on_sample(self, sample: streaming.Subsample) -> "Problem":
-        share = 1.0 if sample.is_whole else float(sample.chances.min())
-        return self.on(sample.source, replace(self.floors, effective_rows=self.floors.effective_rows * share))
-
-    def assess(self, rule: Rule) -> Assessment:
-        return assess(self.source, self.space, rule.label_block, rule.n_bins, self.workers)
 
 
 class Fitted(NamedTuple, Generic[AnyRule]):
@@ -67,7 +29,7 @@ class Fitted(NamedTuple, Generic[AnyRule]):
 
 
 def fit_rule(
-    problem: Problem, sample: streaming.Subsample, search: Callable[[Problem, MemorySource], AnyRule]
+    problem: Problem, sample: Subsample, search: Callable[[Problem, MemorySource], AnyRule]
 ) -> Fitted[AnyRule]:
     """Search the sample, and again with higher floors if its rule breaks one on all rows."""
     smaller, floors = problem.on_sample(sample), problem.floors

@@ -4,11 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from suffice.compiled.sizes import GROUP, STRIP, padded
 from suffice.core.arrays import Floats, Singles
-
-TILE = 64  # rows that a kernel handles at once
-GROUP = 8  # bins that a kernel handles at once
-STRIP = 4  # columns that a kernel handles at once
 
 # Columns of a table of totals. All add up over rows, blocks and workers.
 WEIGHT, SQUARES, COUNT = 0, 1, 2  # Σw, Σw² and the number of rows with w ≠ 0
@@ -17,10 +14,6 @@ SUMS = 4  # Σ w (s − origin) starts here
 
 # How totals become a value.
 LOG_DET, TRACE = 0, 1
-
-
-def padded(count: int, multiple: int) -> int:
-    return -(-count // multiple) * multiple
 
 
 class Coordinates(NamedTuple):

@@ -7,7 +7,6 @@ import numpy as np
 
 from suffice.binning.kernels import exchange, lloyd, tiles, totals
 from suffice.binning.layout import (
-    TILE,
     Bins,
     Coordinates,
     LloydOptions,
@@ -15,8 +14,8 @@ from suffice.binning.layout import (
     begin_lloyd,
     blank_totals,
     empty_bins,
-    padded,
 )
+from suffice.compiled.sizes import TILE, padded
 from suffice.core import progress
 from suffice.core.arrays import Floats, Labels, Positions, Singles, read_only
 from suffice.core.workers import Workers

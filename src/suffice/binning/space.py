@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from suffice.binning.criteria import Criterion, Goal, resolve
-from suffice.binning.layout import LOG_DET, STRIP, TRACE, Coordinates, padded
+from suffice.binning.layout import LOG_DET, TRACE, Coordinates
 from suffice.binning.moments import Moments, measure, remeasure
+from suffice.compiled.sizes import STRIP, padded
 from suffice.core.arrays import Floats
 from suffice.core.blocks import Source, column_names
 from suffice.core.errors import InputError, listing

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from suffice.binning.fitting import Problem
+from suffice.binning.problem import Problem
 from suffice.binning.reports.assess import Assessment
 from suffice.binning.reports.report import InformationReport
 from suffice.budget import reading

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from suffice.binning.fitting import Problem
 from suffice.binning.floors import FloorError
 from suffice.binning.holdout import LEAST_HELD_ROWS, Side
+from suffice.binning.problem import Problem
 from suffice.binning.reports.assess import Assessment, Tally
 from suffice.binning.reports.uncertainty import Influence
 from suffice.binning.search.cells import cell_totals

@@ -6,9 +6,10 @@ from functools import partial
 
 import numpy as np
 
-from suffice.binning.fitting import Fitted, Problem, fit_planes, in_order
+from suffice.binning.fitting import Fitted, fit_planes, in_order
 from suffice.binning.floors import FloorError
 from suffice.binning.layout import COUNT, Coordinates
+from suffice.binning.problem import Problem
 from suffice.binning.reports.assess import Assessment, Tally, tally_block
 from suffice.binning.reports.uncertainty import interval
 from suffice.binning.search.cells import cell_totals

@@ -3,8 +3,8 @@
 import numpy as np
 
 from suffice.binning import rows as passes
-from suffice.binning.fitting import Problem
 from suffice.binning.layout import Bins, LloydOptions, empty_bins
+from suffice.binning.problem import Problem
 from suffice.binning.search.multistart import MultiStart, Start
 from suffice.binning.search.planes import search_planes, unsigned
 from suffice.binning.search.starting import fill_planes, from_planes

@@ -9,16 +9,18 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from suffice.binning.criteria import ProfiledDOptimality
-from suffice.binning.floors import Floors
-from suffice.binning.rows import make_rows
-from suffice.binning.search.multistart import MultiStart
-from suffice.binning.search.planes import find_starts, search_planes
-from suffice.binning.search.starting import has_bin
-from suffice.binning.search.thresholds import Thresholds, find_thresholds
-from suffice.binning.space import make_space
+from suffice.binning.cells import (
+    FloorError,
+    Floors,
+    Thresholds,
+    TooFewRows,
+    best_groups,
+    best_planes,
+    find_thresholds,
+    merge_to_floors,
+    voronoi_cells,
+)
 from suffice.core.arrays import Floats, Labels, Positions
-from suffice.core.blocks import MemorySource
 from suffice.core.errors import InputError, listing
 from suffice.core.workers import Workers
 from suffice.design import grouping
@@ -109,19 +111,22 @@ class Part:
         inflation = 1 + model.mc_error * self._variance_per_yield
         spread, count = self._shares @ inflation, len(model.scaled_processes)
         scores = np.ascontiguousarray(self._shares[:, model.scaled_processes] / spread[:, None])
-        source = MemorySource(scores, self.weights * spread * self.factor)
         try:
-            space = make_space(
-                source, ProfiledDOptimality(range(len(model.signals)), model.prior[:count, :count]), workers
+            found = best_planes(
+                scores,
+                self.weights * spread * self.factor,
+                n_bins,
+                prior=model.prior[:count, :count],
+                interest=range(len(model.signals)),
+                floors=Floors(effective_rows=self.floors.effective_rows / self.factor),
+                most_starts=1 if self.factor > 1 else None,
+                seed=self.seed,
+                workers=workers,
             )
+        except (FloorError, TooFewRows):
+            raise
         except InputError:  # outputs that cannot tell the signal apart leave this candidate nothing to fit
             raise self.floors.refuse(n_bins, 0) from None
-        rows = make_rows(source.scores, source.weights, space.coords, workers)
-        floors = Floors(effective_rows=self.floors.effective_rows / self.factor)
-        starts = find_starts(rows, space, n_bins, self.seed, workers)[: 1 if self.factor > 1 else None]
-        found = space.raw_planes(
-            search_planes(rows, space, n_bins, floors, self.seed, workers, starts=starts)
-        )
         # Multiplied by 1 + v·s, the planes are over the shares themselves.
         slopes = found[:, :-1] @ np.eye(len(inflation))[model.scaled_processes] + np.outer(
             found[:, -1], inflation
@@ -132,25 +137,21 @@ class Part:
         )
 
     def groups(self, n_bins: int) -> Sorter:
-        source, n_cells = (
-            MemorySource(self._shares, np.abs(self.weights)),
-            max(LEAST_CELLS, CELLS_PER_BIN * n_bins),
+        n_cells = max(LEAST_CELLS, CELLS_PER_BIN * n_bins)
+        planes, places = voronoi_cells(
+            self._shares, self.weights, n_cells, seed=self.seed, workers=self.workers
         )
-        space = make_space(source, None, self.workers)
-        rows = make_rows(source.scores, source.weights, space.coords, self.workers)
-        multistart = MultiStart(rows, space.coords, n_cells, self.seed, self.workers)
-        planes = multistart.run(n_cells, [(multistart.plain, 0, 1.5, 0)])[0].planes.astype(np.float64)
-        planes = planes[has_bin(planes)]
-        cells = Quantizer.from_planes(space.raw_planes(planes), None)
+        cells = Quantizer.from_planes(planes, None)
         labels = cells.label(self._shares, self.workers)
-        merged = grouping.merge_to_floors(
-            self.model, self._counted(labels, len(planes)), planes[:, :-1], self.floors
-        )
+        counted = self._counted(labels, len(planes))
+        merged = merge_to_floors(grouping.as_cells(self.model, counted, counted), places, self.floors)
         counted = self._counted(merged[labels], n_merged := int(merged.max()) + 1)
         aim = self._smooth(merged[labels], counted).blended(counted, BLEND)
         if n_merged < n_bins or self.model.spreads(aim).min() <= 0:
             raise self.floors.refuse(n_bins, min(n_merged, n_bins - 1))
-        groups = grouping.best_groups(self.model, aim, n_bins, self.seed, self.workers)
+        groups = best_groups(
+            grouping.as_cells(self.model, aim, counted), n_bins, seed=self.seed, workers=self.workers
+        )
         return self._by_purity(cells, groups[merged], counted.grouped(groups, n_bins))
 
     def _along(self, edges: Floats) -> Sorter:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from suffice.binning.floors import Floors, effective_rows
+from suffice.binning.cells import Floors, effective_rows
 from suffice.core.arrays import Floats
 from suffice.core.errors import InputError, SufficeWarning
 from suffice.core.files import PathLike

@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 from numba import types
 
-from suffice.binning.kernels.compiler import kernel
-from suffice.binning.kernels.signatures import MATRIX, POSITIONS, READ_MATRIX, VECTOR
+from suffice.compiled.compiler import kernel
+from suffice.compiled.signatures import MATRIX, POSITIONS, READ_MATRIX, VECTOR
 from suffice.core.arrays import Floats, Positions
 from suffice.core.errors import InputError
 from suffice.rules import saved

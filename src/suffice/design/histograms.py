@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from suffice.binning.floors import FloorError, Floors
+from suffice.binning.cells import FloorError, Floors
 from suffice.core.arrays import Floats, Labels
 from suffice.core.errors import InputError
 from suffice.core.inputs import as_vector, require_finite

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from suffice.binning.floors import FloorError, Floors
-from suffice.binning.search.starting import TooFewRows
+from suffice.binning.cells import FloorError, Floors, TooFewRows
 from suffice.core import progress, seeds
 from suffice.core.arrays import Floats
 from suffice.core.workers import Workers

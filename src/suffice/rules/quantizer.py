@@ -5,10 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from suffice.binning.kernels import lloyd
-from suffice.binning.layout import TILE, padded
+from suffice.compiled.planes import highest_planes
 from suffice.core.arrays import Floats, Labels
-from suffice.core.blocks import BLOCK_ROWS
 from suffice.core.checks import whole_number
 from suffice.core.errors import InputError
 from suffice.core.inputs import MOST_BINS, Names, require_finite
@@ -77,15 +75,3 @@ class Quantizer(Rule):
             "Each row goes to the bin with the highest slopes · scores + offset.",
             grids=[Grid("Slopes and offsets", ["bin", *names, "offset"], rows)],
         )
-
-
-def highest_planes(values: Floats, planes: Floats, workers: Workers) -> tuple[Labels, bool]:
-    """Return each row's highest plane, in float64, and whether all those heights were finite."""
-    labels = np.empty(padded(len(values), TILE), np.int32)
-    planes, size = np.ascontiguousarray(planes, np.float64), 4 * BLOCK_ROWS
-
-    def predict(start: int) -> bool:
-        return lloyd.predict(values[start : start + size], planes, labels[start:])
-
-    finite = workers.map(predict, range(0, len(values), size), 2 * len(values) * (planes.size + 32))
-    return labels[: len(values)], all(finite)

@@ -2,10 +2,11 @@
 
 import math
 
-from suffice.binning.kernels.compiler import kernel, step
-from suffice.binning.kernels.signatures import BINS, COORDINATES, INT, LABELS, MATRIX, STACK, VECTOR
+from suffice.binning.kernels.signatures import BINS, COORDINATES
 from suffice.binning.kernels.totals import criterion_value
 from suffice.binning.layout import TRACE, Bins, Coordinates
+from suffice.compiled.compiler import kernel, step
+from suffice.compiled.signatures import INT, LABELS, MATRIX, STACK, VECTOR
 from suffice.core.arrays import Floats, Labels
 
 DEPTH, BEST, NODES = range(3)  # a search's marks

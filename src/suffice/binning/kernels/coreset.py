@@ -4,23 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from suffice.binning.kernels.compiler import inline, kernel, step
-from suffice.binning.kernels.lanes import bits, load, lowest, store, where
-from suffice.binning.kernels.lloyd import highest
-from suffice.binning.kernels.signatures import (
-    COORDINATES,
-    FLOAT,
-    INT,
-    MATRIX,
-    PLANES,
-    POSITIONS,
-    ROWS,
-    VECTOR,
-    index,
-)
+from suffice.binning.kernels.signatures import COORDINATES, PLANES, ROWS
 from suffice.binning.kernels.tiles import squared_lengths, tile_shares, weight_of
 from suffice.binning.kernels.totals import add_row
-from suffice.binning.layout import TILE, Coordinates, Rows
+from suffice.binning.layout import Coordinates, Rows
+from suffice.compiled.compiler import inline, kernel, step
+from suffice.compiled.lanes import bits, load, lowest, store, where
+from suffice.compiled.planes import highest
+from suffice.compiled.signatures import FLOAT, INT, MATRIX, POSITIONS, VECTOR, index
+from suffice.compiled.sizes import TILE
 from suffice.core.arrays import Floats, Positions, Singles
 
 # Multiples of the golden ratio spread evenly, and a fresh shift for each tile keeps any row order unbiased.

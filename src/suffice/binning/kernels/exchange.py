@@ -4,24 +4,15 @@ import math
 
 import numpy as np
 
-from suffice.binning.kernels.compiler import kernel, step
-from suffice.binning.kernels.lanes import bits, load, load_first, lowest, repeat, sqrt, store, where
-from suffice.binning.kernels.lloyd import height
-from suffice.binning.kernels.signatures import (
-    BINS,
-    COORDINATES,
-    FLOAT,
-    LABELS,
-    MARGINS,
-    POSITIONS,
-    READ_LABELS,
-    ROWS,
-    VECTOR,
-    index,
-)
+from suffice.binning.kernels.signatures import BINS, COORDINATES, MARGINS, ROWS
 from suffice.binning.kernels.tiles import squared_lengths, tile_shares, weight_of
 from suffice.binning.kernels.totals import add_row, criterion_value, update_mean
-from suffice.binning.layout import COUNT, GROUP, TILE, TRACE, Bins, Coordinates, Rows
+from suffice.binning.layout import COUNT, TRACE, Bins, Coordinates, Rows
+from suffice.compiled.compiler import kernel, step
+from suffice.compiled.lanes import bits, load, load_first, lowest, repeat, sqrt, store, where
+from suffice.compiled.planes import height
+from suffice.compiled.signatures import FLOAT, LABELS, POSITIONS, READ_LABELS, VECTOR, index
+from suffice.compiled.sizes import GROUP, TILE
 from suffice.core.arrays import Floats, Labels, Positions, Singles
 
 ROUNDOFF = 2.0**-24  # of float32

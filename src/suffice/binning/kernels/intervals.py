@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from suffice.binning.kernels.compiler import inline, kernel
-from suffice.binning.kernels.lanes import load, repeat, store, where
-from suffice.binning.kernels.signatures import FLOAT, LABELS, MATRIX, VECTOR, index
-from suffice.binning.layout import GROUP
+from suffice.compiled.compiler import inline, kernel
+from suffice.compiled.lanes import load, repeat, store, where
+from suffice.compiled.signatures import FLOAT, LABELS, MATRIX, VECTOR, index
+from suffice.compiled.sizes import GROUP
 from suffice.core.arrays import Floats, Labels
 
 

@@ -1,64 +1,28 @@
 """Lloyd steps: every row goes to its highest plane, and the planes then follow the bins' means."""
 
-from typing import Any
-
 import numpy as np
 
-from suffice.binning.kernels.compiler import inline, kernel, step
-from suffice.binning.kernels.lanes import bits, load, load_first, lowest, repeat, store, where
 from suffice.binning.kernels.signatures import (
     BINS,
     COORDINATES,
-    INT,
-    LABELS,
     LLOYD_OPTIONS,
     LLOYD_STATE,
     MARGINS,
-    MATRIX,
     PLANES,
-    READ_MATRIX,
     ROWS,
-    index,
 )
-from suffice.binning.kernels.tiles import transpose, weight_of
+from suffice.binning.kernels.tiles import weight_of
 from suffice.binning.kernels.totals import add_row, evaluate
-from suffice.binning.layout import TILE, Bins, Coordinates, LloydOptions, LloydState, Rows, begin_lloyd
+from suffice.binning.layout import Bins, Coordinates, LloydOptions, LloydState, Rows, begin_lloyd
+from suffice.compiled.compiler import kernel, step
+from suffice.compiled.lanes import bits, load_first, lowest, store
+from suffice.compiled.planes import height, highest
+from suffice.compiled.signatures import INT, LABELS, MATRIX, index
+from suffice.compiled.sizes import TILE
 from suffice.core.arrays import Floats, Labels, Singles
 
 UNASSIGNED = -1
 BEST, STRIDE, STALLS, STEPS = range(4)  # the marks of a run
-
-
-@inline
-def height(tiles: Any, tile: int, planes: Any, which: int) -> Any:
-    width = planes.shape[1] - 1
-    value = repeat(planes[which, width], TILE)
-    for j in range(width):
-        value += planes[which, j] * load(tiles, (tile, j, 0), TILE)
-    return value
-
-
-@inline
-def highest(tiles: Any, tile: int, planes: Any) -> Any:
-    """Return the height and number of each row's highest plane. The lowest number wins a tie."""
-    top, label = height(tiles, tile, planes, index(0)), repeat(np.int32(0), TILE)
-    for which in range(1, len(planes)):
-        value = height(tiles, tile, planes, which)
-        label = where(value > top, which, label)
-        top = where(value > top, value, top)
-    return top, label
-
-
-@kernel(READ_MATRIX, READ_MATRIX, LABELS)
-def predict(scores: Floats, planes: Floats, labels: Labels) -> bool:
-    """Label rows in float64, and say whether all were finite. `labels` is padded to whole tiles."""
-    columns, finite = np.empty((1, scores.shape[1], TILE)), -1
-    for start in range(0, len(scores), TILE):
-        transpose(scores, start, columns)
-        top, label = highest(columns, index(0), planes)
-        store(labels, (start,), label)
-        finite &= bits(top - top == 0.0)
-    return finite == -1
 
 
 @kernel(ROWS, COORDINATES, PLANES, LABELS, MATRIX)

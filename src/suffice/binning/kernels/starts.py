@@ -4,24 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from suffice.binning.kernels.compiler import kernel, routine, step
 from suffice.binning.kernels.coreset import draw_about, uniform
-from suffice.binning.kernels.lanes import bits, frozen, load, lowest, repeat, store, total, where
 from suffice.binning.kernels.lloyd import UNASSIGNED, lloyd_run, planes_from_means
-from suffice.binning.kernels.signatures import (
-    BINS,
-    COORDINATES,
-    INT,
-    LABELS,
-    LLOYD_OPTIONS,
-    PLANES,
-    READ_LABELS,
-    ROWS,
-    index,
-)
+from suffice.binning.kernels.signatures import BINS, COORDINATES, LLOYD_OPTIONS, PLANES, ROWS
 from suffice.binning.kernels.tiles import tile_shares
 from suffice.binning.kernels.totals import evaluate, update_mean
-from suffice.binning.layout import GROUP, TILE, Bins, Coordinates, LloydOptions, Rows, empty_bins, padded
+from suffice.binning.layout import Bins, Coordinates, LloydOptions, Rows, empty_bins
+from suffice.compiled.compiler import kernel, routine, step
+from suffice.compiled.lanes import bits, frozen, load, lowest, repeat, store, total, where
+from suffice.compiled.signatures import INT, LABELS, READ_LABELS, index
+from suffice.compiled.sizes import GROUP, TILE, padded
 from suffice.core.arrays import Floats, Labels, Positions, Singles
 
 

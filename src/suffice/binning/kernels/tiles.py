@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from suffice.binning.kernels.compiler import inline, kernel, step
-from suffice.binning.kernels.lanes import (
+from suffice.binning.kernels.signatures import COORDINATES, ROWS
+from suffice.binning.layout import Coordinates, Rows
+from suffice.compiled.compiler import inline, kernel
+from suffice.compiled.lanes import (
     bits,
     load,
-    load_every,
     load_first,
     prefetch,
     repeat,
@@ -17,16 +18,9 @@ from suffice.binning.kernels.lanes import (
     total,
     where,
 )
-from suffice.binning.kernels.signatures import (
-    COORDINATES,
-    MATRIX,
-    POSITIONS,
-    READ_MATRIX,
-    READ_VECTOR,
-    ROWS,
-    VECTOR,
-)
-from suffice.binning.layout import GROUP, TILE, Coordinates, Rows
+from suffice.compiled.planes import transpose
+from suffice.compiled.signatures import MATRIX, POSITIONS, READ_MATRIX, READ_VECTOR, VECTOR
+from suffice.compiled.sizes import TILE
 from suffice.core.arrays import Floats, Positions, Singles
 
 AHEAD = 24  # rows
@@ -45,19 +39,6 @@ def tile_weights(weights: Floats, start: int, n_rows: int) -> Any:
     if len(weights):
         return load_first(weights, (start,), TILE, count)
     return where(load(LANE, (0,), TILE) < count, repeat(1.0, TILE), 0.0)
-
-
-@step
-def transpose(scores: Floats, start: int, columns: Floats) -> None:
-    """Copy a tile of rows into `columns[0]`, [d, TILE]. A short last tile repeats its last row."""
-    n_rows, width = scores.shape
-    for j in range(width):
-        if start + TILE <= n_rows:
-            for i in range(0, TILE, GROUP):
-                store(columns, (0, j, i), load_every(scores, (start + i, j), GROUP, width))
-        else:
-            for i in range(TILE):
-                columns[0, j, i] = scores[min(start + i, n_rows - 1), j]
 
 
 @kernel(READ_MATRIX, READ_VECTOR, MATRIX, VECTOR)

@@ -4,11 +4,12 @@ import math
 
 import numpy as np
 
-from suffice.binning.kernels.compiler import inline, kernel, step
-from suffice.binning.kernels.lanes import load, load_first, repeat, store, total
-from suffice.binning.kernels.signatures import (
-    BINS,
-    COORDINATES,
+from suffice.binning.kernels.signatures import BINS, COORDINATES
+from suffice.binning.kernels.tiles import weight_of
+from suffice.binning.layout import COUNT, SQUARES, SUMS, TRACE, WEIGHT, Bins, Coordinates
+from suffice.compiled.compiler import inline, kernel, step
+from suffice.compiled.lanes import load, load_first, repeat, store, total
+from suffice.compiled.signatures import (
     LABELS,
     MATRIX,
     POSITIONS,
@@ -19,8 +20,7 @@ from suffice.binning.kernels.signatures import (
     VECTOR,
     index,
 )
-from suffice.binning.kernels.tiles import weight_of
-from suffice.binning.layout import COUNT, GROUP, SQUARES, STRIP, SUMS, TRACE, WEIGHT, Bins, Coordinates
+from suffice.compiled.sizes import GROUP, STRIP
 from suffice.core.arrays import Floats, Labels, Positions
 
 # A direction that keeps less than this share of its information is rounding error.

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Generic
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from suffice.binning.fitting import AnyRule
 from suffice.binning.reports.assess import Assessment
 from suffice.binning.reports.report import InformationReport
 from suffice.core.arrays import Floats, Labels
@@ -12,12 +11,15 @@ from suffice.core.errors import InputError
 from suffice.core.files import PathLike
 from suffice.core.inputs import as_matrix
 from suffice.display.summary import Result, Summary
+from suffice.rules.base import Rule
 from suffice.rules.cuts import CutRule
 from suffice.rules.edges import EdgeRule, conditions_grid
 from suffice.rules.quantizer import Quantizer
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+AnyRule = TypeVar("AnyRule", bound=Rule)
 
 
 @dataclass(frozen=True, repr=False, eq=False)

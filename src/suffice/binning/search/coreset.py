@@ -3,8 +3,9 @@
 import numpy as np
 
 from suffice.binning.kernels import coreset
-from suffice.binning.layout import SUMS, TILE, WEIGHT, Coordinates, Rows, blank_totals
+from suffice.binning.layout import SUMS, WEIGHT, Coordinates, Rows, blank_totals
 from suffice.binning.rows import add_up, make_rows, over_spans, take
+from suffice.compiled.sizes import TILE
 from suffice.core.arrays import Floats, Positions
 from suffice.core.workers import Workers
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from suffice.binning.fitting import Problem
 from suffice.binning.layout import COUNT
+from suffice.binning.problem import Problem
 from suffice.binning.search.cells import cell_totals, values_with
 from suffice.binning.search.intervals import Intervals
 from suffice.binning.search.starting import TooFewRows

@@ -4,16 +4,19 @@ With the metric frozen, a dynamic programme is exact. Its answer is a start, whi
 improve. The criterion lies below its tangent, so the same programme also bounds what else could be better.
 """
 
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from suffice.binning.floors import Floors
 from suffice.binning.kernels.intervals import cut_grid
-from suffice.binning.layout import GROUP, SQUARES, SUMS, WEIGHT, Coordinates, padded
+from suffice.binning.layout import SQUARES, SUMS, WEIGHT, Coordinates
 from suffice.binning.rows import derive
 from suffice.binning.search.cells import softened, values_with
 from suffice.binning.search.thresholds import thin_places
+from suffice.compiled.sizes import GROUP, padded
 from suffice.core import progress
 from suffice.core.arrays import Floats, Positions
 
@@ -32,12 +35,21 @@ class Programme:
     """The dynamic programme on some of the points between cells."""
 
     def __init__(
-        self, running: Floats, points: Positions, coords: Coordinates, n_bins: int, floors: Floors
+        self,
+        running: Floats,
+        points: Positions,
+        coords: Coordinates,
+        n_bins: int,
+        floors: Floors,
+        breaks: Positions,
     ) -> None:
         self.points, self.coords = points, coords
         self.running = running[np.pad(points, (0, padded(len(points), GROUP) - len(points)), mode="edge")]
         column, squares = self.running[:, floors.column], self.running[:, SQUARES]
         allowed = np.arange(len(column)) > np.arange(len(points))[:, None]
+        if len(breaks):
+            next_breaks = np.r_[breaks, points[-1]][breaks.searchsorted(points, side="right")]
+            allowed &= np.arange(len(column)) <= points.searchsorted(next_breaks)[:, None]
         if floors or floors.column != WEIGHT:
             allowed &= floors.met(
                 column - column[: len(points), None], squares - squares[: len(points), None]
@@ -74,14 +86,20 @@ class Programme:
 
 
 class Intervals:
-    """`others` are the totals of bins that stay as they are."""
+    """`others` are the totals of bins that stay as they are. Each cell in `breaks` begins a bin."""
 
     def __init__(
-        self, cells: Floats, coords: Coordinates, floors: Floors, others: Floats | None = None
+        self,
+        cells: Floats,
+        coords: Coordinates,
+        floors: Floors,
+        others: Floats | None = None,
+        breaks: Sequence[int] = (),
     ) -> None:
         self.running = np.vstack([np.zeros_like(cells[:1]), cells.cumsum(axis=0)])
         self.coords, self.floors = softened(coords, RIDGE), floors
         self.others = cells[:0] if others is None else others
+        self.breaks = np.array(sorted(set(breaks) - {0}), np.int64)
 
     def best(self, n_bins: int, most_points: int = MOST_POINTS) -> Cutting:
         rank = len(self.coords.base)
@@ -111,16 +129,19 @@ class Intervals:
         points = thin_places(len(self.running), max(most_points, 2 * n_bins))
         if self.floors and len(points) < len(self.running):
             points = np.union1d(points, self._tightest(n_bins))
-        return Programme(self.running, points, self.coords, n_bins, self.floors)
+        points = np.union1d(points, self.breaks)
+        return Programme(self.running, points, self.coords, n_bins, self.floors, self.breaks)
 
     def _tightest(self, n_bins: int) -> list[int]:
         """Close each bin as soon as it meets the floors. Tight floors may allow no other points."""
-        points = [0]
-        while (
-            len(points) < n_bins
-            and (met := self.floors.hold(self.running[points[-1] :] - self.running[points[-1]])).any()
-        ):
-            points.append(points[-1] + int(met.argmax()))
+        points = []
+        for first, last in pairwise([0, *self.breaks.tolist(), len(self.running) - 1]):
+            points.append(first)
+            for _ in range(n_bins - 1):
+                met = self.floors.hold(self.running[points[-1] : last + 1] - self.running[points[-1]])
+                if not met.any():
+                    break
+                points.append(points[-1] + int(met.argmax()))
         return points
 
     def _valued(self, points: Positions) -> Cutting:
@@ -144,6 +165,8 @@ class Intervals:
         """Take out each edge in turn, and put it back wherever it is best. On a fine grid it stays nearby."""
         n_bins = len(best.points) - 1
         for edge in range(1, n_bins):
+            if best.points[edge] in self.breaks:
+                continue
             rest = np.delete(best.points, edge)
             totals = np.vstack([self.totals(rest), np.zeros_like(self.running[:1])])
             roams = len(places) * n_bins <= 16 * COARSE_POINTS and self.floors.hold(totals[edge - 1])

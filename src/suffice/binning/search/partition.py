@@ -18,10 +18,10 @@ from suffice.binning.search.planes import search_planes
 from suffice.binning.search.settle import Labelling
 from suffice.binning.search.starting import from_planes, refill
 from suffice.binning.space import Space
+from suffice.compiled.planes import highest_planes
 from suffice.core.arrays import Floats, Labels
 from suffice.core.errors import InputError
 from suffice.core.workers import Workers
-from suffice.rules.quantizer import highest_planes
 
 MOST_REPAIRS = 20
 

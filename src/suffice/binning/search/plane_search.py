@@ -10,8 +10,9 @@ import numpy as np
 from suffice.binning import rows as passes
 from suffice.binning.floors import Floors
 from suffice.binning.kernels import lloyd, totals
-from suffice.binning.layout import COUNT, SQUARES, TILE, WEIGHT, Coordinates, Rows, empty_bins
+from suffice.binning.layout import COUNT, SQUARES, WEIGHT, Coordinates, Rows, empty_bins
 from suffice.binning.space import Space
+from suffice.compiled.sizes import TILE
 from suffice.core import progress
 from suffice.core.arrays import Floats, Singles
 from suffice.core.workers import Workers

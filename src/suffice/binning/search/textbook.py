@@ -6,8 +6,8 @@ from suffice.binning import rows as passes
 from suffice.binning.layout import COUNT
 from suffice.binning.search.settle import Labelling
 from suffice.binning.space import Space
+from suffice.compiled.planes import highest_planes
 from suffice.core import progress
-from suffice.rules.quantizer import highest_planes
 
 # Past this many rows, a scan for each move would take quadratic time, so one scan orders many moves.
 MOST_BEST_FIRST = 2048

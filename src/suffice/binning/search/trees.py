@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from suffice.binning.fitting import Problem
 from suffice.binning.layout import COUNT, Coordinates
+from suffice.binning.problem import Problem
 from suffice.binning.rows import derive
 from suffice.binning.search.cells import cell_totals, softened, values_with
 from suffice.binning.search.starting import TooFewRows

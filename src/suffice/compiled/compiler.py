@@ -91,7 +91,9 @@ def _load_quickly(compiled: Any, argument_types: tuple[Any, ...]) -> bool:
 def _cache_folder(users_folder: str) -> str:
     """Name the cache after all kernel sources: Numba alone misses a change in a callee's file."""
     here = Path(__file__).parent
-    sources = b"".join(path.read_bytes() for path in [here.parent / "layout.py", *sorted(here.glob("*.py"))])
+    engine = here.parent / "binning"
+    paths = [engine / "layout.py", *sorted(here.glob("*.py")), *sorted(engine.glob("kernels/*.py"))]
+    sources = b"".join(path.read_bytes() for path in paths)
     return str(Path(users_folder or here / "__pycache__") / hashlib.sha256(sources).hexdigest()[:12])
 
 

@@ -1,0 +1,48 @@
+"""A table with its criterion and floors: all that a search needs to know."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from suffice.binning.criteria import Criterion
+from suffice.binning.floors import Floors
+from suffice.binning.reports.assess import Assessment, assess
+from suffice.binning.sampling import MOST_SAMPLE_ROWS, Subsample, draw
+from suffice.binning.space import Space, make_space
+from suffice.core.blocks import MemorySource, Source
+from suffice.core.workers import Workers
+from suffice.rules.base import Rule
+
+
+@dataclass(frozen=True)
+class Problem:
+    source: Source
+    criterion: Criterion | None
+    space: Space
+    floors: Floors
+    seed: int
+    workers: Workers
+
+    @property
+    def labels_are_a_rule(self) -> bool:
+        return not (self.floors or self.space.moments.signed or self.space.coords.n_nuisance)
+
+    def on(self, source: MemorySource, floors: Floors | None = None) -> "Problem":
+        """Pose the same problem on other rows."""
+        space = self.space if source is self.source else make_space(source, self.criterion, self.workers)
+        return replace(self, source=source, space=space, floors=self.floors if floors is None else floors)
+
+    def sample(self, most_rows: int | None = None) -> Subsample:
+        """Return all rows if they are in memory and not above `most_rows`, and otherwise a sample."""
+        if isinstance(self.source, MemorySource) and most_rows is None:
+            return Subsample(self.source, np.empty(0))
+        evenly = bool(self.floors) or self.space.moments.signed
+        most_rows = most_rows or MOST_SAMPLE_ROWS
+        return draw(self.source, self.space, evenly, self.seed, self.workers, most_rows)
+
+    def on_sample(self, sample: Subsample) -> "Problem":
+        share = 1.0 if sample.is_whole else float(sample.chances.min())
+        return self.on(sample.source, replace(self.floors, effective_rows=self.floors.effective_rows * share))
+
+    def assess(self, rule: Rule) -> Assessment:
+        return assess(self.source, self.space, rule.label_block, rule.n_bins, self.workers)
