@@ -59,3 +59,5 @@ from .scores.provider import ScoreFunction as ScoreFunction
 from .scores.ratios import ClassifierRatios as ClassifierRatios
 from .scores.ratios import DensityRatios as DensityRatios
 from .scores.reweighting import VariedWeights as VariedWeights
+from .tables.options import ReadOptions as ReadOptions
+from .tables.table import open_table as open_table

@@ -14,7 +14,7 @@ from suffice.core.errors import InputError, listing, require
 from suffice.core.files import PathLike
 from suffice.core.workers import Workers
 from suffice.rules.base import Rule
-from suffice.tables import ReadOptions, Table, write_with_column
+from suffice.tables import Table, write_with_column
 from suffice.tables.columns import Kind
 from suffice.tables.sources import FileSource, choose_columns
 
@@ -42,7 +42,7 @@ class Roles(NamedTuple):
 
 
 @contextmanager
-def table_source(table: Table, roles: Roles, options: ReadOptions, scheduler: str | None) -> Iterator[Source]:
+def table_source(table: Table, roles: Roles, scheduler: str | None) -> Iterator[Source]:
     source = FileSource(table, roles.scores, roles.weight, roles.features)
     if scheduler is None:
         yield source.held_if_small()
@@ -51,7 +51,7 @@ def table_source(table: Table, roles: Roles, options: ReadOptions, scheduler: st
     from suffice.tables.dask_source import ClusterFiles, scheduled
 
     with scheduled(scheduler):
-        yield ClusterFiles(source, options)
+        yield ClusterFiles(source)
 
 
 def outcome_source(table: Table, roles: Roles, classes: bool) -> MemorySource:

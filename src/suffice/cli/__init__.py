@@ -18,6 +18,7 @@ from suffice.cli.knee import knee
 from suffice.cli.output import typed
 from suffice.core.errors import InputError, SufficeWarning
 from suffice.display.summary import cell
+from suffice.tables.options import ReadError
 
 BAD_INPUT = 2
 INTERRUPTED = 130
@@ -47,7 +48,8 @@ def run(arguments: Sequence[str] | None = None) -> int:
     except (InputError, CycloptsError) as error:
         if isinstance(error, CycloptsError):
             error.verbose = False
-        print(f"suffice: {cell(str(error))}", file=sys.stderr)
+        message = error.args[0] if isinstance(error, ReadError) else str(error)
+        print(f"suffice: {cell(message)}", file=sys.stderr)
         return BAD_INPUT
     except KeyboardInterrupt:
         print("suffice: interrupted", file=sys.stderr)

@@ -41,13 +41,12 @@ def apply(
     """
     from suffice.api.files import apply_rule
     from suffice.api.rules import load_rule
-    from suffice.tables import open_table
 
     if output != "-":
         check_output(output, [rule])
     elif as_json:
         raise InputError("The table is written to standard output, so --json needs --output.")
-    loaded, table = load_rule(rule), open_table(files, reading)
+    loaded, table = load_rule(rule), reading.open(files)
     used, counts = apply_rule(loaded, table, output, column, names(inputs, table.columns))
     if output != "-":
         summary = Summary(

@@ -71,10 +71,9 @@ def bin_events(
     """
     from suffice.api import rules
     from suffice.api.files import outcome_source, table_source
-    from suffice.tables import open_table
 
     count = number_or_auto(bins, "--bins", int)
-    table = open_table(files, reading)
+    table = reading.open(files)
     check_outputs([output, report], table.paths)
     roles = _roles(table, scoring, search, edges, cuts, outcome)
     if (round_to and not roles.features) or (classes and not outcome):
@@ -92,7 +91,7 @@ def bin_events(
             options["validation"] = OUTCOME_HOLDOUT
         else:
             notes.append("There are too few rows to hold any out, so these figures are optimistic.")
-    with nullcontext(held) if held else table_source(table, roles, reading, scoring.scheduler) as source:
+    with nullcontext(held) if held else table_source(table, roles, scoring.scheduler) as source:
         if roles.features:
             verb = rules.fit_edges if len(roles.features) == 1 and not cuts else rules.fit_cuts
             step = None if round_to is None else number_or_auto(round_to, "--round-to", float)
@@ -137,12 +136,11 @@ def budget(
     """
     from suffice.api.budget import choose_n_bins
     from suffice.api.files import table_source
-    from suffice.tables import open_table
 
-    table = open_table(files, reading)
+    table = reading.open(files)
     check_outputs([output, report], table.paths)
     roles, criterion = _roles(table, scoring, search), scoring.criterion(table)
-    with table_source(table, roles, reading, scoring.scheduler) as source:
+    with table_source(table, roles, scoring.scheduler) as source:
         found = choose_n_bins(
             source, max_bins=max_bins, target=target, criterion=criterion, **search.keywords()
         )

@@ -73,9 +73,8 @@ def design(
     """
     from suffice.api.design import design_categories
     from suffice.api.files import event_columns
-    from suffice.tables import open_table
 
-    count, table = number_or_auto(bins, "--bins", int), open_table(files, reading)
+    count, table = number_or_auto(bins, "--bins", int), reading.open(files)
     shapes = combine and combine.with_suffix(".root")
     check_outputs([output, pyhf, combine, shapes, histograms, report], table.paths)
     if combine or histograms:

@@ -65,7 +65,6 @@ def knee(
     from suffice.knees.config import RobustKneeConfig
     from suffice.knees.several import robust_knees
     from suffice.knees.single import robust_knee
-    from suffice.tables import open_table
 
     if every and (curve or direction):
         raise InputError("--all finds knees of any shape. Leave out --curve and --direction, or --all.")
@@ -74,7 +73,7 @@ def knee(
         y_scale="log" if log_y else "linear",
         min_probability=min_probability,
     )
-    table = open_table(files, reading)
+    table = reading.open(files)
     check_outputs([plot, report], table.paths)
     by = None if by is None else table.find(by)
     x, y = _axes(table, x, y, by)

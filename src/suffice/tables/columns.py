@@ -1,7 +1,7 @@
 """What the columns of one file hold, and their cells as numbers, dates or text."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from enum import Enum
 from functools import cached_property
 
@@ -20,7 +20,7 @@ from suffice.tables.numbers import (
     is_number,
     parse_numbers,
 )
-from suffice.tables.options import ReadOptions
+from suffice.tables.options import ReadError, ReadOptions
 from suffice.tables.source import Chunk, Source, as_text, check_width
 
 SAMPLE_CELLS = 1000
@@ -41,9 +41,10 @@ class FileColumns:
 
     def __init__(self, source: Source, options: ReadOptions) -> None:
         check_width(source.file.name, len(source.header))
-        self.source, self._options = source, options
+        self.source, self.options = source, options
         self.names = _distinct_names(source.header)
         self._samples: dict[int, pl.Series] = {}
+        self._day_first: dict[int, bool] = {}
         self._kinds: dict[int, Kind] = {}
         self._spellings: dict[int, Spelling] = {}
 
@@ -69,6 +70,25 @@ class FileColumns:
             self._spellings[position] = self._find_spelling(position)
         return self._spellings[position]
 
+    def values(self, position: int, cells: pl.Series, chunk: Chunk, words: Collection[str] = ()) -> pl.Series:
+        """One chunk of one column, typed by its kind. Text among `words` is never taken for missing."""
+        if not _is_text(cells.dtype):
+            return cells
+        [kind] = self.kinds([position])
+        cells = as_text(cells).str.strip_chars()
+        if kind is Kind.EMPTY and not cells.is_in(words).any():
+            return pl.Series([None] * len(cells))
+        if kind in (Kind.TEXT, Kind.EMPTY):
+            return cells.set(is_missing(cells) & ~cells.is_in(words).fill_null(False), None)
+        if kind is Kind.DATE:
+            return self._parse_dates(position, cells, chunk.places)
+        parsed = self._parse_numbers(position, cells, chunk)
+        if kind is Kind.FLAG:
+            return parsed.cast(pl.Boolean)
+        # A float would lose the last digits of a long event number.
+        whole = cells.cast(pl.Int128, strict=False)
+        return whole if whole.null_count() == parsed.null_count() else parsed
+
     def numbers(
         self, position: int, cells: pl.Series, chunk: Chunk, may_be_missing: bool
     ) -> NDArray[np.float64]:
@@ -79,12 +99,7 @@ class FileColumns:
             raise self.unusable(position, "one number in each row")
         if _is_text(cells.dtype):
             cells = as_text(cells)
-            if kind is Kind.FLAG:
-                parsed = parse_flags(cells)
-            else:
-                parsed = parse_numbers(cells, self.spelling(position))
-            if parsed.has_nulls() and len(bad := (parsed.is_null() & ~is_missing(cells)).arg_true()):
-                raise InputError(f"{place(bad[0])}: {self._why_not_a_number(cells[bad[0]], bad[0], chunk)}")
+            parsed = self._parse_numbers(position, cells, chunk)
         elif isinstance(cells.dtype, pl.Duration):
             parsed = cells.dt.total_seconds(fractional=True)
         else:
@@ -102,24 +117,10 @@ class FileColumns:
         )
         raise InputError(f"{place(row)}: {found}. Give it a value, or remove the row.")
 
-    def dates(self, position: int, chunks: Sequence[tuple[pl.Series, Chunk]]) -> NDArray[np.datetime64]:
-        """A whole column, because any one of its cells may show whether the day comes first."""
-        cells = pl.concat([cells for cells, _ in chunks])
-        if not _is_text(cells.dtype):
-            return cells.to_numpy().astype("datetime64[us]")
-        place = self._placer(position, pl.concat([pl.Series(chunk.places) for _, chunk in chunks]))
-        cells = as_text(cells).str.strip_chars()
-        texts = cells.set(is_missing(cells), None).to_list()
-        day_first = is_day_first(texts, self._options.date_format, place)
-        pattern = date_pattern(self._options.date_format)
-        moments = {text: parse_date(text, pattern, day_first) for text in dict.fromkeys(texts) if text}
-        for text, moment in moments.items():
-            if moment is None:
-                raise InputError(
-                    f"{place(texts.index(text))}: {_quoted(text)} is not a date like the rest of its column. "
-                    "Correct it, or give --date-format."
-                )
-        return pl.Series(list(map(moments.get, texts)), dtype=pl.Datetime("us")).to_numpy()
+    def dates(self, position: int, cells: pl.Series, chunk: Chunk) -> NDArray[np.datetime64]:
+        if _is_text(cells.dtype):
+            cells = self._parse_dates(position, as_text(cells).str.strip_chars(), chunk.places)
+        return cells.to_numpy().astype("datetime64[us]")
 
     def texts(self, position: int, cells: pl.Series) -> NDArray[np.str_]:
         if cells.dtype.is_nested():
@@ -133,6 +134,35 @@ class FileColumns:
             "Choose another column, or save what you need from it as plain columns of numbers."
         )
 
+    def _parse_numbers(self, position: int, cells: pl.Series, chunk: Chunk) -> pl.Series:
+        is_flag = self.kinds([position]) == [Kind.FLAG]
+        parsed = parse_flags(cells) if is_flag else parse_numbers(cells, self.spelling(position))
+        if parsed.has_nulls() and len(bad := (parsed.is_null() & ~is_missing(cells)).arg_true()):
+            place = self._placer(position, chunk.places)
+            raise ReadError(f"{place(bad[0])}: {self._why_not_a_number(cells[bad[0]], bad[0], chunk)}")
+        return parsed
+
+    def _parse_dates(self, position: int, cells: pl.Series, places: Sequence[int] | pl.Series) -> pl.Series:
+        texts = cells.set(is_missing(cells), None).to_list()
+        pattern, day_first = date_pattern(self.options.date_format), self._is_day_first(position)
+        moments = {text: parse_date(text, pattern, day_first) for text in dict.fromkeys(texts) if text}
+        for text, moment in moments.items():
+            if moment is None:
+                raise ReadError(
+                    f"{self._placer(position, places)(texts.index(text))}: {_quoted(text)} is not a date "
+                    "like the rest of its column. Correct it, or give --date-format."
+                )
+        return pl.Series(list(map(moments.get, texts)), dtype=pl.Datetime("us"))
+
+    def _is_day_first(self, position: int) -> bool:
+        """Judged on the whole column, because any one of its cells may show it."""
+        if position not in self._day_first:
+            chunks = list(self.source.chunks([position]))
+            texts = [text for chunk in chunks for text in as_text(chunk.columns[0]).str.strip_chars()]
+            place = self._placer(position, [number for chunk in chunks for number in chunk.places])
+            self._day_first[position] = is_day_first(texts, self.options.date_format, place)
+        return self._day_first[position]
+
     def _placer(self, position: int, places: Sequence[int] | pl.Series) -> Callable[[int], str]:
         return lambda row: f"{self.source.place(places[row])}, column {self.names[position]!r}"
 
@@ -144,7 +174,7 @@ class FileColumns:
             )
         reason = f"{_quoted(cell)} is not a number. Correct it, or remove the row."
         is_near_top = self.source.is_untyped and row < min(10, len(chunk) / 2) and chunk.places[row] < 100
-        if is_near_top and self._options.header is None and cell.strip()[0].isalpha():
+        if is_near_top and self.options.header is None and cell.strip()[0].isalpha():
             reason += f" If the row holds the column names, give --header {chunk.places[row]}."
         return reason
 
@@ -170,7 +200,7 @@ class FileColumns:
         sample = self._samples[position]
         if sample.is_empty():
             return Kind.EMPTY
-        pattern, first = date_pattern(self._options.date_format), sample.head(50).to_list()
+        pattern, first = date_pattern(self.options.date_format), sample.head(50).to_list()
         if 2 * sum(bool(parse_date(c, pattern) if pattern else is_date(c)) for c in first) >= len(first):
             return Kind.DATE
         # Distinct cells are counted too, so that a much-repeated word such as "failed" cannot hide a column.
@@ -179,7 +209,7 @@ class FileColumns:
         return Kind.FLAG if sample.str.to_lowercase().is_in(list(_FLAGS)).all() else Kind.TEXT
 
     def _find_spelling(self, position: int) -> Spelling:
-        stated = {".": Spelling.POINT, ",": Spelling.COMMA}.get(self._options.decimal or "")
+        stated = {".": Spelling.POINT, ",": Spelling.COMMA}.get(self.options.decimal or "")
         # Other formats store numbers as numbers, and those always come out with a point.
         is_text_file = self.source.separator is not None
         if stated and is_text_file:

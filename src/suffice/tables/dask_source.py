@@ -4,9 +4,8 @@ import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import reduce
+from functools import partial, reduce
 from itertools import accumulate, pairwise
-from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
@@ -20,9 +19,8 @@ from suffice.core.blocks import NO_FEATURES, Block, Outcome, Sum
 from suffice.core.errors import InputError, require
 from suffice.core.inputs import Names, as_matrix, is_dask, memory_source
 from suffice.core.workers import Workers
-from suffice.tables.options import ReadOptions
 from suffice.tables.sources import FileSource
-from suffice.tables.table import open_table
+from suffice.tables.table import TablePart
 
 FAN_IN = 16
 
@@ -89,24 +87,22 @@ class DaskSource(Distributed):
 class ClusterFiles(Distributed):
     """Each file is one task, and is read where that runs."""
 
-    def __init__(self, source: FileSource, options: ReadOptions) -> None:
-        table = source.table
-        if len(table.paths) < len(table.files):
-            raise InputError("Workers cannot read standard input. Give files that they can all reach.")
+    def __init__(self, source: FileSource) -> None:
         self.names, self.n_columns, self.locate = source.names, source.n_columns, source.locate
-        self.columns, self.options = (source.names, source.weight, source.features), options
-        self.paths = [path.resolve() for path in table.paths]
+        self.columns = (source.names, source.weight, source.features)
+        self.parts = source.table.parts()
         counts = [
-            dask.delayed(_count_rows)(path, options) if file.source.n_rows is None else file.source.n_rows
-            for path, file in zip(self.paths, table.files, strict=True)
+            dask.delayed(partial(_count_rows, part), name=f"suffice-{uuid4().hex}")()
+            if part.n_rows is None
+            else part.n_rows
+            for part in self.parts
         ]
         self.starts = [0, *accumulate(dask.compute(*counts))]
 
     def _tasks(self, task: Callable[[Block], Any]) -> list[Any]:
-        read = dask.delayed(_Read(task, self.options, self.columns), name=f"suffice-{uuid4().hex}")
         return [
-            read(path, start)
-            for path, (start, stop) in zip(self.paths, pairwise(self.starts), strict=True)
+            dask.delayed(_Read(task, part, self.columns), name=f"suffice-{uuid4().hex}")(start)
+            for part, (start, stop) in zip(self.parts, pairwise(self.starts), strict=True)
             if stop > start
         ]
 
@@ -129,12 +125,11 @@ def scheduled(scheduler: str) -> Iterator[None]:
 
 
 class _Read:
-    def __init__(self, task: Callable[[Block], Any], options: ReadOptions, columns: tuple[Any, ...]) -> None:
-        self.task, self.options, self.columns = task, options, columns
+    def __init__(self, task: Callable[[Block], Any], part: TablePart, columns: tuple[Any, ...]) -> None:
+        self.task, self.part, self.columns = task, part, columns
 
-    def __call__(self, path: Path, start: int) -> list[Any]:
-        table = open_table(path, self.options)
-        blocks = FileSource(table, *self.columns).blocks()
+    def __call__(self, start: int) -> list[Any]:
+        blocks = FileSource(self.part.open(), *self.columns).blocks()
         return [
             self.task(piece)
             for block in blocks
@@ -142,8 +137,8 @@ class _Read:
         ]
 
 
-def _count_rows(path: Path, options: ReadOptions) -> int:
-    return sum(len(chunk) for _, _, chunk in open_table(path, options).chunks([]))
+def _count_rows(part: TablePart) -> int:
+    return sum(len(chunk) for _, _, chunk in part.open().chunks([]))
 
 
 class _Run:

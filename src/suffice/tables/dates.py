@@ -4,8 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 
-from suffice.core.errors import InputError
-from suffice.tables.options import DAY_FIRST, MONTH_FIRST
+from suffice.tables.options import DAY_FIRST, MONTH_FIRST, ReadError
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = r"\d{1,2}(?:st|nd|rd|th|\.)?"
@@ -73,7 +72,7 @@ def is_day_first(cells: Sequence[str | None], date_format: str | None, place: Ca
             if first != second and doubtful is None:
                 doubtful = row
     if doubtful is not None:
-        raise InputError(
+        raise ReadError(
             f"{place(doubtful)}: {cells[doubtful]!r} could have the day or the month first. "
             f"Give --date-format {DAY_FIRST} or --date-format {MONTH_FIRST}."
         )

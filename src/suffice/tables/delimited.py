@@ -17,7 +17,7 @@ import polars as pl
 
 from suffice.core.errors import InputError
 from suffice.tables.layout import HEAD_ROWS, Row, data_rows, find_layout, too_many_cells
-from suffice.tables.options import ReadOptions, is_aligned
+from suffice.tables.options import ReadError, ReadOptions, is_aligned
 from suffice.tables.separators import find_separator, split_head, split_row
 from suffice.tables.source import Chunk, Input, Source, reading
 
@@ -77,7 +77,7 @@ class DelimitedSource(Source):
                 raise self._not_text() from None
 
     def _not_text(self) -> InputError:
-        return InputError(
+        return ReadError(
             f"{self.file.name} is not {self._encoding} text. Save it as CSV UTF-8, "
             "or name its encoding, such as --encoding cp1252 or --encoding utf-16."
         )

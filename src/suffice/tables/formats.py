@@ -5,7 +5,7 @@ import zipfile
 from suffice.core.errors import InputError, listing
 from suffice.tables.arrays import ArraySource, open_member
 from suffice.tables.delimited import COMPRESSIONS, DelimitedSource
-from suffice.tables.options import ReadOptions
+from suffice.tables.options import ReadError, ReadOptions
 from suffice.tables.parquet import ParquetSource
 from suffice.tables.root import RootSource
 from suffice.tables.source import Input, Source, reading
@@ -29,7 +29,7 @@ def open_source(file: Input, options: ReadOptions) -> Source:
     source = _open_by_signature(file, options)
     for option in ("sheet", "tree", "separator", "header", "encoding"):
         if getattr(options, option) is not None and option not in source.options_used:
-            raise InputError(f"--{option} does not apply to the format of {file.name}. Leave it out.")
+            raise ReadError(f"--{option} does not apply to the format of {file.name}. Leave it out.")
     return source
 
 

@@ -15,7 +15,7 @@ import polars as pl
 from suffice.core.errors import InputError
 from suffice.tables.dates import is_date
 from suffice.tables.numbers import MISSING_WORDS, is_number
-from suffice.tables.options import is_aligned
+from suffice.tables.options import ReadError, is_aligned
 from suffice.tables.source import Chunk, Source, check_width, unnamed
 
 HEAD_ROWS = 1000
@@ -96,7 +96,7 @@ def find_layout(source: Source, head: Sequence[Row], header_line: int | None) ->
     else:
         header = next((row for row in filled if row.line == header_line), None)
         if header is None and header_line:
-            raise InputError(f"{source.place(header_line)} holds no column names. Check --header.")
+            raise ReadError(f"{source.place(header_line)} holds no column names. Check --header.")
 
     if header is None:
         # Titles and notes are narrower than the table, and hold no value.
@@ -238,7 +238,7 @@ def _is_numbered_header(source: Source, data: Sequence[Row], valued: Sequence[in
         return False
     leading = pl.Series([row.at(columns)[0] for row in data]).str.replace(",", ".").cast(float, strict=False)
     if len(names) < 3 and leading.is_sorted():
-        raise InputError(
+        raise ReadError(
             f"{source.place(first.line)} could hold column names or the first point. "
             f"Give --header {first.line} for names, or --header 0 for data."
         )
@@ -250,7 +250,7 @@ def too_many_cells(source: Source, row: Row, width: int) -> InputError:
         ",": "Put quotes around a cell with a decimal comma or a comma in its text, or save with semicolons.",
         " ": "Put quotes around a name or text that has a space in it.",
     }.get(source.separator or "", "Name every column.")
-    return InputError(
+    return ReadError(
         f"{source.place(row.line)} has {len(row.cells)} cells, but the table has {width} columns. {cure} "
         "If the column names were missed, give their line with --header, or --header 0 for none."
     )

@@ -1,5 +1,6 @@
 """What a user can tell the reader when a file could be read in more than one way."""
 
+import re
 from dataclasses import dataclass
 
 from suffice.core.errors import InputError
@@ -10,6 +11,16 @@ DAY_FIRST = "day-first"
 MONTH_FIRST = "month-first"
 _SEPARATOR_WORDS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": SPACES}
 _DECIMAL_WORDS = {"point": ".", "comma": ","}
+
+
+class ReadError(InputError):
+    """Its message may name reading options. As text, it also says how to give those in Python."""
+
+    def __str__(self) -> str:
+        message = super().__str__()
+        named = re.findall(r"--(separator|decimal|header|encoding|date-format|sheet|tree)\b", message)
+        keywords = " or ".join(f"{option.replace('-', '_')}=..." for option in dict.fromkeys(named))
+        return f"{message} In Python, that is suffice.open_table(path, {keywords})." if named else message
 
 
 def is_aligned(separator: str | None) -> bool:
@@ -50,19 +61,19 @@ class ReadOptions:
         if self.separator is not None:
             separator = _SEPARATOR_WORDS.get(self.separator.lower(), self.separator)
             if len(separator) != 1 or not separator.isascii() or separator in '"\r\n':
-                raise InputError(
+                raise ReadError(
                     f"--separator must be comma, semicolon, tab, space or one character, not {separator!r}."
                 )
             object.__setattr__(self, "separator", separator)
         if self.decimal is not None:
             decimal = _DECIMAL_WORDS.get(self.decimal.lower(), self.decimal)
             if decimal not in _DECIMAL_WORDS.values():
-                raise InputError(f"--decimal must be point or comma, not {decimal!r}.")
+                raise ReadError(f"--decimal must be point or comma, not {decimal!r}.")
             object.__setattr__(self, "decimal", decimal)
         if self.header is not None and self.header < 0:
-            raise InputError(f"--header must be a line number, or 0 for no header, not {self.header}.")
+            raise ReadError(f"--header must be a line number, or 0 for no header, not {self.header}.")
         if self.date_format not in (None, DAY_FIRST, MONTH_FIRST) and "%" not in str(self.date_format):
-            raise InputError(
+            raise ReadError(
                 f"--date-format must be {DAY_FIRST}, {MONTH_FIRST} or a pattern such as %Y%m%d, "
                 f"not {self.date_format!r}."
             )
@@ -70,6 +81,6 @@ class ReadOptions:
             try:
                 "a".encode(self.encoding)
             except (LookupError, ValueError):
-                raise InputError(
+                raise ReadError(
                     f"--encoding must name a text encoding, such as cp1252 or utf-16, not {self.encoding!r}."
                 ) from None

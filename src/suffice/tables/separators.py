@@ -5,10 +5,9 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import chain, pairwise
 
-from suffice.core.errors import InputError
 from suffice.tables.layout import Row, is_comment, is_value, last_rows
 from suffice.tables.numbers import is_number
-from suffice.tables.options import SPACES, WIDE_SPACES, ReadOptions, is_aligned
+from suffice.tables.options import SPACES, WIDE_SPACES, ReadError, ReadOptions, is_aligned
 
 # Never found in text, so that each line is one cell.
 ONE_COLUMN = "\x1f"
@@ -127,7 +126,7 @@ def _is_one_column(name: str, rows: Sequence[Row], options: ReadOptions) -> bool
     is_rising = all(int(a[0]) < int(b[0]) for a, b in pairwise(pairs))
     if is_named != is_rising:
         return is_named
-    raise InputError(
+    raise ReadError(
         f"{name}, line {numbered[0].line}: {numbered[0].cells[0]!r} could be one number or two. "
         "Give --decimal comma for one, or --separator comma for two."
     )

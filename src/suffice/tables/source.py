@@ -10,6 +10,7 @@ from unicodedata import normalize
 import polars as pl
 
 from suffice.core.errors import InputError, listing
+from suffice.tables.options import ReadError
 
 BLOCK_ROWS = 2**18
 BLOCK_CELLS = 2**23
@@ -100,7 +101,7 @@ def choose(file: Input, noun: str, names: Sequence[str], wanted: str | None) -> 
     found = names if wanted is None else matches(wanted, names)
     if len(found) != 1:
         problem = f"several {noun}s" if wanted is None else f"no {noun} {wanted!r}"
-        raise InputError(f"{file.name} has {problem}. Choose one with --{noun}: {listing(names)}.")
+        raise ReadError(f"{file.name} has {problem}. Choose one with --{noun}: {listing(names)}.")
     return found[0]
 
 

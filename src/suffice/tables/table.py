@@ -1,6 +1,7 @@
 """One or more files, of any format, as one table."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -8,21 +9,78 @@ import numpy as np
 from numpy.typing import NDArray
 
 from suffice.core.errors import InputError, listing
+from suffice.core.expressions import Expression, needed_definitions
 from suffice.core.files import PathLike
 from suffice.tables.columns import FileColumns, Kind
+from suffice.tables.derived import DerivedColumns
 from suffice.tables.formats import open_source
 from suffice.tables.inputs import find_inputs
 from suffice.tables.options import ReadOptions
-from suffice.tables.source import Chunk, block_rows, matches
+from suffice.tables.source import Chunk, Input, block_rows, matches
 
 
-def open_table(paths: PathLike | Iterable[PathLike], options: ReadOptions | None = None) -> "Table":
-    """Open a path, a glob pattern, "-" for standard input, or a list of those, as one table.
+def open_table(
+    paths: PathLike | Iterable[PathLike],
+    options: ReadOptions | None = None,
+    *,
+    where: str | None = None,
+    define: Mapping[str, str] | None = None,
+    **reading: Any,
+) -> "Table":
+    """Open files as one table, which any verb takes in place of a frame.
 
-    Only the start of each file is read here. Several files must have the same columns, in any order.
+    Only the start of each file is read here. The rows stay in their files until they are needed.
+
+    Parameters
+    ----------
+    paths
+        A file, a folder of Parquet files, a glob pattern, "-" for standard input, or a list of those.
+        Several files must have the same columns, in any order.
+    options
+        How to read the files, where that cannot be told from them.
+    where
+        Keep only the rows for which this SQL expression is true, such as "pt > 30 AND abs(eta) < 2.5".
+    define
+        More columns, each as a name and an SQL expression. Later ones, and `where`, may use earlier ones.
+    **reading
+        The fields of `ReadOptions`, one by one: separator, decimal, header, encoding, date_format,
+        sheet and tree.
+
+    Returns
+    -------
+    Table
+        With `.columns`, `.where` and `.definitions`. `.read(names)` gives whole columns as arrays.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> path = pathlib.Path(tempfile.mkdtemp(), "events.csv")
+    >>> _ = path.write_text("pt;weight\\n12,5;1\\n40,0;2\\n55,5;3\\n")
+    >>> table = open_table(path, decimal="comma", where="pt > 30", define={"w": "weight / 2"})
+    >>> table.read(["w"])
+    {'w': array([1. , 1.5])}
     """
-    options = options or ReadOptions()
-    return Table([FileColumns(open_source(file, options), options) for file in find_inputs(paths)])
+    options = replace(options or ReadOptions(), **reading)
+    selection = None if where is None else Expression(where)
+    formulas = {name: Expression(text) for name, text in (define or {}).items()}
+    stored = [FileColumns(open_source(file, options), options) for file in find_inputs(paths)]
+    return Table(stored, selection, formulas).checked()
+
+
+@dataclass(frozen=True)
+class TablePart:
+    """One file of a table, small enough to send to a worker that can reach the file."""
+
+    file: Input
+    options: ReadOptions
+    where: Expression | None
+    define: Mapping[str, Expression]
+    n_rows: int | None
+
+    def open(self) -> "Table":
+        """Unlike a whole table, a part may have no rows."""
+        stored = FileColumns(open_source(self.file, self.options), self.options)
+        return Table([stored], self.where, self.define)
 
 
 class Table:
@@ -38,20 +96,59 @@ class Table:
         The column names. A column without one is `column_1`, `column_2` and so on, by position.
     n_rows
         The number of rows, or None if only reading them would tell.
+    where
+        The selection, or None.
+    definitions
+        The expression of each defined column, in order.
+    options
+        How the files are read.
     """
 
-    def __init__(self, files: Sequence[FileColumns]) -> None:
-        self.files = files
-        inputs = [file.source.file for file in files]
-        others = len(files) - 1
-        self.name = inputs[0].name + (f" and {others} more file{'s' * (others > 1)}" if others else "")
+    def __init__(
+        self, stored: Sequence[FileColumns], where: Expression | None, define: Mapping[str, Expression]
+    ) -> None:
+        self._stored, self._where, self._define = stored, where, define
+        self.options = stored[0].options
+        self.where = where.text if where else None
+        self.definitions = {name: expression.text for name, expression in define.items()}
+        inputs = [file.source.file for file in stored]
+        self.name = _name(inputs)
         self.paths: list[Path] = [each.path for each in inputs if not each.is_copy]
-        self.columns: list[str] = files[0].names
-        self._positions = [_positions(files[0], file) for file in files]
-        counts = [file.source.n_rows for file in files]
+        _check_new_names(self.name, stored[0].names, list(define))
+        self.files: Sequence[FileColumns] = (
+            [DerivedColumns(file, where, define) for file in stored] if where or define else stored
+        )
+        self.columns: list[str] = self.files[0].names
+        self._positions = [_positions(self.files[0], file) for file in self.files]
+        counts = [file.source.n_rows for file in self.files]
         self.n_rows: int | None = None if None in counts else sum(count or 0 for count in counts)
-        if self.n_rows == 0 or (self.n_rows is None and not any(len(c) for _, _, c in self.chunks([]))):
-            raise InputError(f"{self.name} has no rows below the column names ({listing(self.columns)}).")
+
+    def checked(self) -> "Table":
+        """Refuse a table without rows."""
+        if self.n_rows or (self.n_rows is None and any(len(chunk) for _, _, chunk in self.chunks([]))):
+            return self
+        if self.where:
+            raise InputError(f"No row of {self.name} passes the selection {self.where!r}.")
+        raise InputError(f"{self.name} has no rows below the column names ({listing(self.columns)}).")
+
+    def defining(self, define: Mapping[str, str]) -> "Table":
+        """The same table with more defined columns."""
+        _check_new_names(self.name, self.columns, list(define))
+        formulas = {name: Expression(text) for name, text in define.items()}
+        return Table(self._stored, self._where, {**self._define, **formulas})
+
+    def definitions_for(self, columns: Iterable[str]) -> dict[str, str]:
+        """The definitions that these columns depend on, in order."""
+        return needed_definitions(self.definitions, columns)
+
+    def parts(self) -> list[TablePart]:
+        """A recipe for each file, to open it again elsewhere."""
+        if len(self.paths) < len(self.files):
+            raise InputError("Workers cannot read standard input. Give files that they can all reach.")
+        return [
+            TablePart(file.source.file, self.options, self._where, self._define, file.source.n_rows)
+            for file in self.files
+        ]
 
     def __repr__(self) -> str:
         return f"<Table {self.name}: {listing(self.columns)}>"
@@ -122,17 +219,14 @@ class Table:
         ]
         pieces: list[list[NDArray[Any]]] = [[] for _ in names]
         for file, wanted in self.by_file(names):
-            dates: dict[int, list[Any]] = {}
             for chunk in _chunks(file, wanted):
                 for i, (position, cells) in enumerate(zip(wanted, chunk.columns, strict=True)):
                     if kinds[i] is Kind.DATE:
-                        dates.setdefault(i, []).append((cells, chunk))
+                        pieces[i].append(file.dates(position, cells, chunk))
                     elif kinds[i] is Kind.TEXT:
                         pieces[i].append(file.texts(position, cells))
                     else:
                         pieces[i].append(file.numbers(position, cells, chunk, may_be_missing=True))
-            for i, chunks in dates.items():
-                pieces[i].append(file.dates(wanted[i], chunks))
         return {name: np.concatenate(piece) for name, piece in zip(columns, pieces, strict=True)}
 
     def locate(self, row: int) -> str:
@@ -170,6 +264,19 @@ class Table:
 
     def columns_of(self, kind: Kind) -> list[str]:
         return [name for name, its in zip(self.columns, self.kinds(self.columns), strict=True) if its is kind]
+
+
+def _name(inputs: Sequence[Input]) -> str:
+    first, n_others = inputs[0].name, len(inputs) - 1
+    return {0: first, 1: f"{first} and 1 more file"}.get(n_others, f"{first} and {n_others} more files")
+
+
+def _check_new_names(table: str, columns: Sequence[str], new: Sequence[str]) -> None:
+    for i, name in enumerate(new):
+        if not isinstance(name, str) or not name.strip():
+            raise InputError(f"A defined column needs a name, not {name!r}.")
+        if clash := matches(name, [*columns, *new[:i]]):
+            raise InputError(f"{table} already has a column {listing(clash)}. Define it under another name.")
 
 
 def _chunks(file: FileColumns, positions: Sequence[int]) -> Iterator[Chunk]:
