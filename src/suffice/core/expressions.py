@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from suffice.core.errors import InputError
 
@@ -117,11 +117,11 @@ class Expression:
         shown = self.text if len(self.text) <= 100 else self.text[:100] + "..."
         return InputError(f"In the expression {shown!r}: {problem}")
 
-    def evaluate(self, columns: Mapping[str, "pl.Series"], n_rows: int) -> "pl.Series":
-        """Return one value for each row. `columns` holds a series under each name in `self.columns`."""
+    def evaluate(self, columns: Mapping[str, Any], n_rows: int) -> "pl.Series":
+        """Return one value for each row. `columns` holds a series or array for each of `self.columns`."""
         import polars as pl
 
-        evaluation = _Evaluation({name: columns[name] for name in self.columns})
+        evaluation = _Evaluation({name: pl.Series(columns[name]) for name in self.columns})
         try:
             values = evaluation.compute(self._terms)
         except pl.exceptions.PolarsError as error:
@@ -129,7 +129,7 @@ class Expression:
         is_constant = not self.columns
         return (values.new_from_index(0, n_rows) if is_constant else values).alias("")
 
-    def select(self, columns: Mapping[str, "pl.Series"], n_rows: int) -> "pl.Series":
+    def select(self, columns: Mapping[str, Any], n_rows: int) -> "pl.Series":
         """Return whether each row passes. As in SQL, a row whose answer is missing does not."""
         import polars as pl
 

@@ -4,8 +4,10 @@ import os
 import secrets
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
+from typing import NamedTuple
 
 from suffice.core.errors import InputError
 
@@ -25,23 +27,63 @@ def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> Path:
     return target
 
 
+class _Written(NamedTuple):
+    scratch: Path
+    target: Path
+
+
+_held_back: ContextVar[list[_Written] | None] = ContextVar("outputs not yet in place", default=None)
+
+
+@contextmanager
+def all_or_nothing() -> Iterator[None]:
+    """Hold back everything written through `atomic_path` inside, until all of it is complete."""
+    if _held_back.get() is not None:
+        yield
+        return
+    outputs: list[_Written] = []
+    token = _held_back.set(outputs)
+    try:
+        yield
+        for scratch, target in outputs:
+            with _writing(target):
+                scratch.replace(target)
+    finally:
+        _held_back.reset(token)
+        for scratch, _ in outputs:
+            scratch.unlink(missing_ok=True)
+
+
 @contextmanager
 def atomic_path(path: PathLike, inputs: Iterable[PathLike] = ()) -> Iterator[Path]:
     """Yield a scratch path with the same ending as `path`, and move it into place only on success."""
     # Resolved, so that a symbolic link is written through and not replaced.
     target = check_output(path, inputs).resolve()
-    scratch = target.with_name(f".{secrets.token_hex(4)}.{Path(path).name[-100:]}")
+    output = _Written(target.with_name(f".{secrets.token_hex(4)}.{Path(path).name[-100:]}"), target)
+    with all_or_nothing(), _writing(path):
+        outputs = _held_back.get()
+        assert outputs is not None
+        if any(other.target == target for other in outputs):
+            raise InputError(f"Two outputs are both called {path}. Give each its own name.")
+        try:
+            yield output.scratch
+            with output.scratch.open("r+b") as file:
+                os.fsync(file.fileno())
+            if target.exists():
+                shutil.copymode(target, output.scratch)
+            outputs.append(output)
+        except BaseException:
+            with suppress(OSError):
+                output.scratch.unlink()
+            raise
+
+
+@contextmanager
+def _writing(path: PathLike) -> Iterator[None]:
     try:
-        yield scratch
-        with scratch.open("r+b") as file:
-            os.fsync(file.fileno())
-        if target.exists():
-            shutil.copymode(target, scratch)
-        scratch.replace(target)
+        yield
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
-    finally:
-        scratch.unlink(missing_ok=True)
 
 
 def write_text(path: PathLike, text: str, inputs: Iterable[PathLike] = ()) -> None:

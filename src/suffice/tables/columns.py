@@ -122,10 +122,13 @@ class FileColumns:
             cells = self._parse_dates(position, as_text(cells).str.strip_chars(), chunk.places)
         return cells.to_numpy().astype("datetime64[us]")
 
-    def texts(self, position: int, cells: pl.Series) -> NDArray[np.str_]:
+    def labels(self, position: int, cells: pl.Series) -> pl.Series:
         if cells.dtype.is_nested():
             raise self.unusable(position, "one value in each row")
-        return as_text(cells).str.strip_chars().fill_null("").to_numpy().astype(np.str_)
+        return as_text(cells).str.strip_chars().replace("", None)
+
+    def texts(self, position: int, cells: pl.Series) -> NDArray[np.str_]:
+        return self.labels(position, cells).fill_null("").to_numpy().astype(np.str_)
 
     def unusable(self, position: int, needed: str) -> InputError:
         [kind] = self.kinds([position])

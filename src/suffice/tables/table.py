@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from suffice.core.errors import InputError, listing
@@ -228,6 +229,24 @@ class Table:
                     else:
                         pieces[i].append(file.numbers(position, cells, chunk, may_be_missing=True))
         return {name: np.concatenate(piece) for name, piece in zip(columns, pieces, strict=True)}
+
+    def batches(
+        self, columns: Sequence[str], *, labels: Collection[str] = ()
+    ) -> Iterator[tuple[Input, dict[str, pl.Series]]]:
+        """Runs of rows from one file each, as typed series under the names given, with null for missing.
+
+        Whole numbers stay exact. Columns in `labels` are text whatever they hold.
+        """
+        names = [self.find(name) for name in columns]
+        for file, positions, chunk in self.chunks(names):
+            batch = {}
+            for name, position, cells in zip(columns, positions, chunk.columns, strict=True):
+                is_label = name in labels
+                batch[name] = (
+                    file.labels(position, cells) if is_label else file.values(position, cells, chunk)
+                )
+            if len(chunk):
+                yield file.source.file, batch
 
     def locate(self, row: int) -> str:
         """Where a row of the whole input, counted from 0, is: "b.csv, line 12"."""
