@@ -13,7 +13,6 @@ from .api.labels import optimize_partition as optimize_partition
 from .api.rules import fit_cuts as fit_cuts
 from .api.rules import fit_edges as fit_edges
 from .api.rules import fit_quantizer as fit_quantizer
-from .api.rules import load_rule as load_rule
 from .binning.criteria import DOptimality as DOptimality
 from .binning.criteria import NormalizedTrace as NormalizedTrace
 from .binning.criteria import ProfiledDOptimality as ProfiledDOptimality
@@ -31,7 +30,6 @@ from .budget.choose import BinBudget as BinBudget
 from .core.errors import InputError as InputError
 from .core.errors import SufficeWarning as SufficeWarning
 from .core.inputs import ScoreTable as ScoreTable
-from .design.categories import CategoryRule as CategoryRule
 from .design.design import Design as Design
 from .design.histograms import MergedHistograms as MergedHistograms
 from .design.templates import Templates as Templates
@@ -48,7 +46,10 @@ from .knees.several import robust_knees as robust_knees
 from .knees.single import robust_elbow as robust_elbow
 from .knees.single import robust_knee as robust_knee
 from .rules.cuts import CutRule as CutRule
+from .rules.design import CategoryRule as CategoryRule
 from .rules.edges import EdgeRule as EdgeRule
+from .rules.inputs import InputType as InputType
+from .rules.kinds import load_rule as load_rule
 from .rules.quantizer import Quantizer as Quantizer
 from .scores.closure import Closure as Closure
 from .scores.mixtures import Mixture as Mixture

@@ -36,11 +36,26 @@ def test_a_loaded_rule_gives_the_same_labels(rule, tmp_path):
         assert np.array_equal(loaded.assign(FEATURES), rule.assign(FEATURES)) and repr(loaded) == repr(rule)
 
 
+SAVED = Path(__file__).parent / "saved"
+
+
+@pytest.mark.parametrize("folder", [SAVED, SAVED / "version_2"], ids=["version 1", "version 2"])
 @pytest.mark.parametrize("kind", ["planes", "edges", "cuts", "design"])
-def test_rules_of_format_version_1_still_give_their_labels(kind):
-    folder = Path(__file__).parent / "saved"
+def test_rules_of_every_format_version_still_give_their_labels(folder, kind):
     rows = pd.read_csv(folder / "rows.csv")
     assert sf.load_rule(folder / f"{kind}.json").assign(rows).tolist() == rows[kind].tolist()
+
+
+@pytest.mark.parametrize("kind", ["planes", "edges", "cuts", "design"])
+def test_the_migration_from_version_1_loses_nothing(kind, tmp_path):
+    old = json.loads((SAVED / f"{kind}.json").read_text())
+    sf.load_rule(SAVED / f"{kind}.json").save(tmp_path / "new.json")
+    new = json.loads((tmp_path / "new.json").read_text())
+    assert (old["version"], new["version"]) == (1, 2)
+    assert [entry["name"] for entry in new["inputs"]] == old["names"]
+    for key in set(old) - {"version", "checksum", "names", "n_features", "cells"}:
+        assert new[key] == old[key]
+    assert kind != "design" or new["cells"]["edges"] == old["cells"]["edges"]
 
 
 def test_nearly_collinear_columns_survive_saving(tmp_path):
@@ -86,7 +101,7 @@ def test_repacked_content_is_refused_or_works(rule, tmp_path):
         parent[last] = junk[rng.integers(len(junk))]
         if parent[last] == "drop":
             del parent[last]
-        saved.save_document(tmp_path / "rule.json", rule.kind, content)
+        saved.save_document(tmp_path / "rule.json", content)
         try:
             loaded = sf.load_rule(tmp_path / "rule.json")
             labels = loaded.assign(FEATURES[:50])
@@ -104,7 +119,7 @@ def test_other_files_are_named_for_what_they_are(tmp_path):
         sf.Quantizer.load(path)
     document = json.loads(path.read_text())
     for change, message in [
-        ({"version": 2}, "version 2"),
+        ({"version": 3}, "version 3"),
         ({"format": "x"}, "not a rule"),
         ({"edges": [float("nan")]}, "changed"),
     ]:

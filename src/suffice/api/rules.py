@@ -13,14 +13,7 @@ from suffice.binning.search.ceiling import ceiling
 from suffice.binning.search.configs import Config, choose_seed
 from suffice.budget.choose import choose
 from suffice.core.checks import bin_count
-from suffice.core.errors import InputError
-from suffice.core.files import PathLike
 from suffice.core.inputs import MOST_BINS
-from suffice.rules import saved
-from suffice.rules.base import Rule
-from suffice.rules.cuts import CutRule
-from suffice.rules.edges import EdgeRule
-from suffice.rules.quantizer import Quantizer
 
 Count = int | Literal["auto"]
 Rounding = float | Literal["auto"] | None
@@ -130,16 +123,3 @@ def fit_cuts(
     fit = CutsFit(**fit_readable(CUTS, features, scores, n_bins, round_to, request, n_threads))
     warn(fit.warnings)
     return fit
-
-
-def load_rule(path: PathLike) -> Rule:
-    """Load a saved rule of any kind."""
-    with saved.open_document(path) as (kind, content):
-        for known in (Quantizer, EdgeRule, CutRule):
-            if kind == known.kind:
-                return known.from_content(content)
-        if kind != "design":
-            raise InputError(f"its kind, {kind!r}, is unknown.")
-        from suffice.design.categories import CategoryRule
-
-        return CategoryRule.from_content(content)

@@ -40,7 +40,7 @@ def apply(
         The columns to read, in the rule's order, if they have other names here.
     """
     from suffice.api.files import apply_rule
-    from suffice.api.rules import load_rule
+    from suffice.rules.kinds import load_rule
 
     if output != "-":
         check_output(output, [rule])

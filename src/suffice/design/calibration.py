@@ -7,15 +7,10 @@ logistic regression on the labels mends both, and has too few parameters to chas
 import numpy as np
 
 from suffice.core.arrays import Floats, Labels
+from suffice.rules.design import share_terms, softmax
 
-FLOOR = 1e-3  # keeps the logarithm of a tiny output from dominating
 PENALTY = 10.0  # on the squared coefficients, against a loss summed over events
 MOST_ROWS = 12_000
-
-
-def to_shares(outputs: Floats, calibration: Floats) -> Floats:
-    """Apply `calibration`, [processes, 2 × processes + 1], to `[rows, processes]`."""
-    return np.ascontiguousarray(_softmax(calibration @ _terms(outputs)).T)
 
 
 def calibrate(outputs: Floats, codes: Labels, weights: Floats) -> Floats:
@@ -25,7 +20,7 @@ def calibrate(outputs: Floats, codes: Labels, weights: Floats) -> Floats:
     most = MOST_ROWS // n_processes
     members = (np.flatnonzero((codes == code) & (weights != 0)) for code in range(n_processes))
     rows = np.concatenate([own[:: len(own) // most + 1] for own in members])
-    terms, own, sizes = _terms(outputs[rows]), codes[rows], np.abs(weights[rows])
+    terms, own, sizes = share_terms(outputs[rows]), codes[rows], np.abs(weights[rows])
     balanced = sizes / np.bincount(own, sizes)[own] / n_processes
     truth, ridge = (
         own == np.arange(n_processes)[:, None],
@@ -36,7 +31,7 @@ def calibrate(outputs: Floats, codes: Labels, weights: Floats) -> Floats:
 
     def loss(flat: Floats) -> tuple[float, Floats]:
         coefficients = flat.reshape(n_processes, -1) @ basis
-        chances = _softmax(coefficients @ terms)
+        chances = softmax(coefficients @ terms)
         value = np.sum(ridge * coefficients**2) / 2 - np.sum(
             balanced * np.log((chances * truth).sum(axis=0) + 1e-300)
         )
@@ -51,14 +46,3 @@ def calibrate(outputs: Floats, codes: Labels, weights: Floats) -> Floats:
     yields = np.maximum(np.bincount(codes, weights), 1e-3 * np.bincount(codes, np.abs(weights)))
     calibration[:, -1] += np.log(yields / yields.sum())
     return calibration
-
-
-def _terms(outputs: Floats) -> Floats:
-    chances = np.ascontiguousarray(outputs.T).clip(min=1e-12)
-    chances /= chances.sum(axis=0)
-    return np.vstack([np.sqrt(chances), np.log(chances + FLOOR), np.ones(len(outputs))])
-
-
-def _softmax(logits: Floats) -> Floats:
-    odds = np.exp(logits - logits.max(axis=0))
-    return np.asarray(odds / odds.sum(axis=0))

@@ -24,10 +24,10 @@ from suffice.core.arrays import Floats, Labels, Positions
 from suffice.core.errors import InputError, listing
 from suffice.core.workers import Workers
 from suffice.design import grouping
-from suffice.design.calibration import calibrate, to_shares
-from suffice.design.categories import Sorter, discriminant
+from suffice.design.calibration import calibrate
 from suffice.design.events import Events
 from suffice.design.model import Ledger, sum_by
+from suffice.rules.design import Sorter, discriminant, to_shares
 from suffice.rules.edges import EdgeRule
 from suffice.rules.quantizer import Quantizer
 

@@ -1,59 +1,22 @@
 """A cross-fitted classifier. An event's fold follows from its features, so new events are treated as the
 simulated ones were: each meets one model, which never saw it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from suffice.core import progress, seeds
-from suffice.core.arrays import Floats, Positions
+from suffice.core.arrays import Floats
 from suffice.core.errors import InputError, require
 from suffice.core.inputs import require_finite
 from suffice.core.workers import Workers
 from suffice.design.events import Events
-from suffice.design.forest import Forest
+from suffice.rules.design import Committee, fingerprints
+from suffice.rules.forest import Forest
 
 FOLDS = 4
 LEAST_PRESENT = 10  # values of a feature; with fewer it is made constant, as boosting cannot bin it
 MOST_REPEATS = 10  # with more rows than this for each distinct one, folds by features would hide whole values
-
-
-@dataclass(frozen=True, eq=False)
-class Committee:
-    members: Sequence[Any]  # each has predict_proba
-
-    @property
-    def can_be_saved(self) -> bool:
-        return all(isinstance(member, Forest) for member in self.members)
-
-    def outputs(self, values: Floats, workers: Workers, folds: Positions | None = None) -> Floats:
-        folds = (
-            (fingerprints(values) % np.uint64(len(self.members))).astype(np.int64) if folds is None else folds
-        )
-        used = np.unique(folds).tolist() or [0]
-
-        def predict(fold: int) -> Floats:
-            return np.asarray(self.members[fold].predict_proba(values[folds == fold]))
-
-        parts = workers.map(predict, used, 2000 * len(values) * self.can_be_saved)
-        found = np.empty((len(values), parts[0].shape[1]))
-        for fold, part in zip(used, parts, strict=True):
-            found[folds == fold] = part
-        return found
-
-
-def fingerprints(values: Floats) -> Any:
-    """Hash each row at float32 precision, which survives the usual ways of saving it."""
-    state = np.zeros(len(values), np.uint64)
-    for column in values.T:
-        bits = (np.nan_to_num(column, nan=1.25e37).clip(-3e38, 3e38).astype(np.float32) + np.float32(0)).view(
-            np.uint32
-        )
-        state = (state ^ bits) * np.uint64(0x9E3779B97F4A7C15)
-        state ^= state >> np.uint64(29)
-    return state >> np.uint64(8)
 
 
 def cross_fit(events: Events, classifier: Any, seed: int, workers: Workers) -> tuple[Committee, Floats]:

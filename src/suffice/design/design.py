@@ -12,16 +12,15 @@ from suffice.binning.cells import Floors, effective_rows
 from suffice.core.arrays import Floats
 from suffice.core.errors import InputError, SufficeWarning
 from suffice.core.files import PathLike
-from suffice.core.inputs import as_matrix
 from suffice.core.workers import Workers
 from suffice.design.candidates import EQUAL_WIDTH, QUANTILES, check_outputs
-from suffice.design.categories import CategoryRule
 from suffice.design.classifier import cross_fit
 from suffice.design.events import Events
 from suffice.design.model import FitModel, Ledger
 from suffice.design.selection import Selector
 from suffice.design.templates import Templates
 from suffice.display.summary import Grid, Result, Summary, plain
+from suffice.rules.design import CategoryRule
 from suffice.rules.edges import EdgeRule
 
 if TYPE_CHECKING:
@@ -124,8 +123,7 @@ class Design(Categories):
 
     def outputs(self, features: Any) -> dict[str, Floats]:
         """Return the classifier's output for each process. `edges` are on the sum of the signals' outputs."""
-        values = as_matrix(features, "features", self._rule.names)[0]
-        self._rule.check_width(values.shape[1])
+        values = self._rule.read(features)
         with Workers() as workers:
             found = self._rule.outputs(values, workers)
         names = self.templates.processes if found.shape[1] > 1 else self.features or ("output",)

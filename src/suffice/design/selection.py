@@ -11,9 +11,9 @@ from suffice.core import progress, seeds
 from suffice.core.arrays import Floats
 from suffice.core.workers import Workers
 from suffice.design.candidates import EQUAL_WIDTH, QUANTILES, Part
-from suffice.design.categories import Sorter
 from suffice.design.events import Events
 from suffice.design.model import FitModel, Ledger
+from suffice.rules.design import Sorter
 
 CHOOSING_SPLITS, QUOTING_SPLITS = 3, 3
 AUTO_COUNTS, AUTO_SLACK = (2, 3, 4, 6, 8, 12, 16, 24), 0.02

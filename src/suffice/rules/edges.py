@@ -1,87 +1,125 @@
 """Bins along one observable."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 
-from suffice.core.arrays import Floats, Labels, read_only
+from suffice.core.arrays import Floats, Labels
 from suffice.core.checks import whole_number
 from suffice.core.errors import InputError
-from suffice.core.inputs import MOST_BINS, Names, require_finite
+from suffice.core.inputs import MOST_BINS, Names
 from suffice.core.workers import Workers
-from suffice.display.summary import Grid, Summary
+from suffice.display.summary import Summary
 from suffice.rules import saved
-from suffice.rules.base import Rule, saved_names
+from suffice.rules.base import Rule
+from suffice.rules.conditions import Between, Case, Missing, OneOf, conditions_grid, describe
+from suffice.rules.inputs import DATE, as_days
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class EdgeRule(Rule):
     """Bin k holds `edges[k - 1] <= value < edges[k]`, as `numpy.digitize` has it, and the ends are open.
 
-    Missing values go to `missing_bin`. If that is None, none were seen in the fit, and they are refused.
+    Parameters
+    ----------
+    edges : numbers, or an array of datetime64
+        They must rise strictly.
+    names : sequence of one str, optional
+        The column that the rule reads.
+    missing_bin : int, optional
+        Where missing values go. Without it they are refused.
+    special : mapping, optional
+        The bin of each special code, such as −999, whichever interval it lies in. Bins that are not
+        intervals are numbered after those that are.
+    types, definitions, selection : optional
+        What the input holds, the expression that derives it, and the condition that chose the rows.
+
+    Examples
+    --------
+    >>> rule = EdgeRule([18, 65], ["age"], missing_bin=3, special={-1: 4})
+    >>> rule.conditions()
+    ['age < 18', '18 <= age < 65', 'age >= 65', 'age is missing', 'age is -1']
+    >>> rule.assign([17, 18, float("nan"), -1]).tolist()
+    [0, 1, 3, 4]
     """
 
     edges: Floats
     names: Names = None
     missing_bin: int | None = None
+    special: Mapping[float, int] = field(default_factory=dict, kw_only=True)
 
     kind = "edges"
 
-    @classmethod
-    def from_content(cls, content: Any) -> Self:
-        edges, names, missing_bin = saved.entries(content, "edges", "names", "missing_bin")
-        edges, names = saved.numbers(edges, "edges", None), saved_names(names)
+    def __post_init__(self) -> None:
+        if isinstance(self.edges, np.ndarray) and self.edges.dtype.kind == "M":
+            self.store(edges=as_days(self.edges, "edges"), types=(DATE,))
+        self.check_inputs(1)
+        edges = saved.numbers(self.edges, "edges", None)
         if len(edges) >= MOST_BINS or not (edges[1:] > edges[:-1]).all():
             raise InputError(f"edges must rise strictly, and be fewer than {MOST_BINS}.")
-        if names is not None and len(names) != 1:
-            raise InputError("names must hold one name.")
-        if missing_bin is not None:
-            whole_number("missing_bin", missing_bin, 0, len(edges) + 1)
-        return cls(read_only(edges), names, missing_bin)
+        self.types[0].check_edges(edges)
+        if not isinstance(self.special, Mapping) or (self.special and self.types[0].kind != "number"):
+            raise InputError("special must map codes to bins, and only numbers can have such codes.")
+        codes = saved.numbers(list(self.special), "special", None).tolist()
+        bins = [whole_number("a special code's bin", number, 0) for number in self.special.values()]
+        self.store(edges=edges, special=dict(zip(codes, bins, strict=True)))
+        if self.missing_bin is not None:
+            self.store(missing_bin=whole_number("missing_bin", self.missing_bin, 0))
+        if len({*range(len(edges) + 1), *bins, self.missing_bin or 0}) != self.n_bins:
+            raise InputError(
+                "missing_bin and the bins of special codes must leave no number unused "
+                f"after the last interval's, {len(edges)}."
+            )
+
+    def content(self) -> dict[str, Any]:
+        special = [{"value": code, "bin": number} for code, number in self.special.items()]
+        return {"edges": self.edges.tolist(), "missing_bin": self.missing_bin, "special": special}
+
+    @classmethod
+    def from_content(cls, content: Any, **shared: Any) -> Self:
+        edges, missing_bin, listed = saved.entries(content, "edges", "missing_bin", "special")
+        pairs = saved.records(listed, "special", "value", "bin")
+        codes = saved.numbers([code for code, _ in pairs], "special", None).tolist()
+        special = {code: number for code, (_, number) in zip(codes, pairs, strict=True)}
+        return cls(edges, missing_bin=missing_bin, special=special, **shared)
 
     @property
     def n_bins(self) -> int:
-        return max(len(self.edges), self.missing_bin or 0) + 1
-
-    @property
-    def n_columns(self) -> int:
-        return 1
+        return max(len(self.edges), self.missing_bin or 0, *self.special.values()) + 1
 
     @property
     def may_be_missing(self) -> list[int]:
         return [] if self.missing_bin is None else [0]
 
     def label(self, values: Floats, workers: Workers) -> Labels:
-        labels = np.searchsorted(self.edges, values[:, 0], side="right").astype(np.int32)
-        missing = np.isnan(values)
-        if self.missing_bin is not None:
-            labels[missing[:, 0]] = self.missing_bin
-        elif missing.any():
-            require_finite(np.where(missing, np.nan, 0.0), "the data", self.names)
+        column = values[:, 0]
+        labels = np.searchsorted(self.edges, column, side="right").astype(np.int32)
+        if self.missing_bin is None:
+            self.refuse_missing(values)
+        else:
+            labels[np.isnan(column)] = self.missing_bin
+        for code, number in self.special.items():
+            labels[column == code] = number
         return labels
+
+    def cases(self) -> list[Case]:
+        """Return the conditions as data, in the order in which they are tried."""
+        cases = []
+        if self.missing_bin is not None and self.missing_bin > len(self.edges):
+            cases.append(Case(self.missing_bin, (Missing(0),)))
+        for number in sorted(set(self.special.values())):
+            codes = tuple(code for code, its in self.special.items() if its == number)
+            cases.append(Case(number, (OneOf(0, codes),)))
+        ends = [None, *self.edges.tolist(), None]
+        intervals = (Between(0, ends[k], ends[k + 1], k == self.missing_bin) for k in range(len(ends) - 1))
+        return cases + [Case(k, (interval,)) for k, interval in enumerate(intervals)]
 
     def conditions(self) -> list[str]:
         """Describe each bin."""
-        name, ends = self.names[0] if self.names else "value", [None, *np.asarray(self.edges).tolist(), None]
-        texts = [describe(name, ends[k], ends[k + 1], k == self.missing_bin) for k in range(len(ends) - 1)]
-        return texts + [f"{name} is missing"] * (self.n_bins - len(texts))
+        return describe(self.cases(), self.names or ["value"], self.types)
 
     def summary(self) -> Summary:
-        return Summary(
-            f"A rule with {self.n_bins} bins along one observable.",
-            grids=[conditions_grid(self.conditions())],
-        )
-
-
-def conditions_grid(conditions: list[str]) -> Grid:
-    return Grid("Conditions", ["bin", "holds"], list(enumerate(conditions)))
-
-
-def describe(name: str, low: float | None, high: float | None, or_missing: bool) -> str:
-    least, most = (None if end is None else repr(end).removesuffix(".0") for end in (low, high))
-    if least and most:
-        text = f"{least} <= {name} < {most}"
-    else:
-        text = f"{name} >= {least}" if least else f"{name} < {most}" if most else f"{name} is present"
-    return f"({text} or missing)" if or_missing else text
+        verdict = f"A rule with {self.n_bins} bins along one observable."
+        return Summary(verdict, self.origin_facts(), [conditions_grid(self.conditions())])

@@ -13,43 +13,56 @@ from suffice.core.inputs import MOST_BINS, Names, require_finite
 from suffice.core.workers import Workers
 from suffice.display.summary import Grid, Summary
 from suffice.rules import saved
-from suffice.rules.base import Rule, saved_names
+from suffice.rules.base import Rule
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Quantizer(Rule):
-    """Free-form bins: a row with scores s goes to `argmax(slopes @ s + offsets)`, the lowest on a tie."""
+    """Free-form bins: a row with scores s goes to `argmax(slopes @ s + offsets)`, the lowest on a tie.
+
+    Parameters
+    ----------
+    slopes : array, [bins, columns]
+    offsets : array, [bins]
+    names : sequence of str, optional
+        The columns that the rule reads.
+    definitions, selection : optional
+        The expressions that derive some of those, and the condition that chose the rows.
+
+    Examples
+    --------
+    >>> Quantizer([[-1, 0], [1, 0], [0, 1]], [0, 0, -1]).assign([[-2, 0], [2, 0], [0, 2]]).tolist()
+    [0, 1, 2]
+    """
 
     slopes: Floats  # [bins, columns]
     offsets: Floats
     names: Names = None
 
     kind = "planes"
+    reads_only_numbers = True
+
+    def __post_init__(self) -> None:
+        slopes = saved.numbers(self.slopes, "slopes", None, None)
+        whole_number("the number of bins", len(slopes), 1, MOST_BINS + 1)
+        self.store(slopes=slopes, offsets=saved.numbers(self.offsets, "offsets", len(slopes)))
+        self.check_inputs(whole_number("the number of columns", slopes.shape[1], 1))
 
     @classmethod
     def from_planes(cls, planes: Floats, names: Names) -> Self:
-        planes = planes.astype(np.float64)
-        planes.setflags(write=False)
         return cls(planes[:, :-1], planes[:, -1], names)
 
+    def content(self) -> dict[str, Any]:
+        return {"slopes": self.slopes.tolist(), "offsets": self.offsets.tolist()}
+
     @classmethod
-    def from_content(cls, content: Any) -> Self:
-        slopes, offsets, names = saved.entries(content, "slopes", "offsets", "names")
-        names = saved_names(names)
-        slopes = saved.numbers(slopes, "slopes", None, None if names is None else len(names))
-        whole_number("the number of bins", len(slopes), 1, MOST_BINS + 1)
-        whole_number("the number of columns", slopes.shape[1], 1)
-        return cls.from_planes(
-            np.column_stack([slopes, saved.numbers(offsets, "offsets", len(slopes))]), names
-        )
+    def from_content(cls, content: Any, **shared: Any) -> Self:
+        slopes, offsets = saved.entries(content, "slopes", "offsets")
+        return cls(slopes, offsets, **shared)
 
     @property
     def n_bins(self) -> int:
         return len(self.offsets)
-
-    @property
-    def n_columns(self) -> int:
-        return int(self.slopes.shape[1])
 
     @property
     def planes(self) -> Floats:
@@ -73,5 +86,6 @@ class Quantizer(Rule):
         return Summary(
             f"A rule with {self.n_bins} bins. "
             "Each row goes to the bin with the highest slopes · scores + offset.",
-            grids=[Grid("Slopes and offsets", ["bin", *names, "offset"], rows)],
+            self.origin_facts(),
+            [Grid("Slopes and offsets", ["bin", *names, "offset"], rows)],
         )

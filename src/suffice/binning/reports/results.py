@@ -12,8 +12,9 @@ from suffice.core.files import PathLike
 from suffice.core.inputs import as_matrix
 from suffice.display.summary import Result, Summary
 from suffice.rules.base import Rule
+from suffice.rules.conditions import conditions_grid
 from suffice.rules.cuts import CutRule
-from suffice.rules.edges import EdgeRule, conditions_grid
+from suffice.rules.edges import EdgeRule
 from suffice.rules.quantizer import Quantizer
 
 if TYPE_CHECKING:

@@ -37,6 +37,24 @@ class Forest:
     links: Positions  # [nodes, 4]
     numbers: Floats  # a threshold, or a leaf's value
 
+    def __post_init__(self) -> None:
+        links = saved.numbers(self.links, "links", None, 4)
+        roots = saved.numbers(self.roots, "roots", None)
+        inner = np.flatnonzero(links[:, FEATURE] >= 0)
+        onward = links[inner, LOW:]
+        # Links that only point onward cannot loop.
+        if (
+            (links != np.rint(links)).any()
+            or (np.abs(links) >= 1 << 31).any()
+            or not ((onward > inner[:, None]) & (onward < len(links))).all()
+            or not ((roots >= 0) & (roots < len(links)) & (roots == np.rint(roots))).all()
+        ):
+            raise InputError("The classifier's links do not form trees.")
+        object.__setattr__(self, "baseline", saved.numbers(self.baseline, "baseline", None))
+        object.__setattr__(self, "roots", roots.astype(np.int64))
+        object.__setattr__(self, "links", links.astype(np.int64))
+        object.__setattr__(self, "numbers", saved.numbers(self.numbers, "numbers", len(links)).copy())
+
     @classmethod
     def copy_of(cls, classifier: Any, values: Floats) -> Self | None:
         """Read scikit-learn's histogram boosting. Its fields are private, so the copy must prove itself."""
@@ -59,27 +77,13 @@ class Forest:
             else None
         )
 
-    @classmethod
-    def from_content(cls, content: Any, n_features: int, n_classes: int) -> Self:
-        baseline, roots, links, numbers = saved.entries(content, "baseline", "roots", "links", "numbers")
-        links = saved.numbers(links, "links", None, 4)
-        roots, inner = saved.numbers(roots, "roots", None), np.flatnonzero(links[:, FEATURE] >= 0)
-        onward = links[inner, LOW:]
-        if (
-            (links != np.rint(links)).any()
-            or (np.abs(links) > len(links) + n_features).any()
-            or (links[:, FEATURE] >= n_features).any()
-            or not ((onward > inner[:, None]) & (onward < len(links))).all()
-            or not ((roots >= 0) & (roots < len(links)) & (roots == np.rint(roots))).all()
-        ):
-            raise InputError("the classifier's links do not form trees over its features.")
-        baseline = saved.numbers(baseline, "baseline", 1 if n_classes == 2 else n_classes)
-        return cls(
-            baseline,
-            roots.astype(np.int64),
-            links.astype(np.int64),
-            saved.numbers(numbers, "numbers", len(links)),
-        )
+    def check_fits(self, n_features: int, n_classes: int) -> None:
+        n_logits = 1 if n_classes == 2 else n_classes
+        if n_classes < 2 or len(self.baseline) != n_logits or (self.links[:, FEATURE] >= n_features).any():
+            raise InputError("The classifier does not fit the rule's features and outputs.")
+
+    def content(self) -> dict[str, Any]:
+        return {name: getattr(self, name).tolist() for name in ("baseline", "roots", "links", "numbers")}
 
     def predict_proba(self, values: Floats) -> Floats:
         logits = np.tile(self.baseline, (len(values), 1))
