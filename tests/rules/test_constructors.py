@@ -138,3 +138,15 @@ def test_a_selection_is_shown_and_never_applied():
     rule = sf.load_rule(Path(__file__).parent / "saved" / "version_2" / "edges.json")
     assert "jets > 1" in repr(rule)
     assert rule.assign({"ratio": [0.1, 2.0], "jets": [0, 0]}).tolist() == [0, 2]
+
+
+@pytest.mark.parametrize("frame", [dict, pd.DataFrame, pl.DataFrame])
+def test_derived_features_are_computed_where_the_data_lack_them(frame):
+    definitions = {"total": "a + B", "unused": "absent * 2", "x": "if(kind = 'big', total * 10, total)"}
+    rule = sf.EdgeRule([5], ["x"], 2, definitions=definitions)
+    rows = {"a": [1.0, 1.0, None], "b": [1, 1, 1], "kind": ["big", None, "big"]}
+    assert rule.assign(frame(rows)).tolist() == [1, 0, 2]
+    assert rule.assign(frame({**rows, "x": [0, 0, 9]})).tolist() == [0, 0, 1]
+    assert rule.assign(frame({"total": [1, 1, 9], "kind": rows["kind"]})).tolist() == [1, 0, 1]
+    with pytest.raises(sf.InputError, match="'B' that its definition reads"):
+        rule.assign(frame({"a": [1], "kind": ["big"]}))

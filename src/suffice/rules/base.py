@@ -14,6 +14,7 @@ import numpy as np
 from suffice.core.arrays import Floats, Labels
 from suffice.core.blocks import Block
 from suffice.core.errors import InputError, listing
+from suffice.core.expressions import Expression
 from suffice.core.files import PathLike
 from suffice.core.inputs import (
     Names,
@@ -26,6 +27,7 @@ from suffice.core.inputs import (
 from suffice.core.workers import Workers
 from suffice.display.summary import Result
 from suffice.rules import saved
+from suffice.rules.derived import with_derived
 from suffice.rules.inputs import NUMBER, InputType
 
 
@@ -105,6 +107,8 @@ class Rule(_Keywords, Result):
             raise InputError("definitions must map names to expressions, both as text.")
         if not isinstance(self.selection, str | None):
             raise InputError(f"selection must be an expression as text, or None, not {self.selection!r}.")
+        for text in self.definitions.values():
+            Expression(text)
         self.store(names=names, types=types, definitions=dict(self.definitions))
 
     def output_names(self, name: str) -> list[str]:
@@ -144,6 +148,7 @@ class Rule(_Keywords, Result):
         """Find the rule's inputs in the data, and encode them."""
         columns = named_columns(data, "the data")
         if columns is not None:
+            columns = with_derived(columns, self.names or (), self.definitions)
             require_columns(self.names or (), list(columns), "the data")
             return self.encode([columns[name] for name in self.names or columns])
         if all(held == NUMBER for held in self.types):
