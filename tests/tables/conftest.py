@@ -10,4 +10,4 @@ def in_scratch_folder(tmp_path, monkeypatch):
 def small_chunks(monkeypatch):
     """Make a few rows span several chunks and blocks."""
     monkeypatch.setattr("suffice.tables.delimited.CHUNK_CHARACTERS", 40)
-    monkeypatch.setattr("suffice.tables.source.BLOCK_CELLS", 24)
+    monkeypatch.setattr("suffice.tables.reader.BLOCK_CELLS", 24)

@@ -15,7 +15,7 @@ from suffice.core.files import PathLike
 from suffice.core.workers import Workers
 from suffice.rules.base import Rule
 from suffice.tables import Table, write_with_column
-from suffice.tables.columns import Kind
+from suffice.tables.cells import Kind
 from suffice.tables.sources import FileSource, choose_columns
 
 
@@ -88,8 +88,8 @@ def event_columns(
     if process in table.columns:
         labels = table.read([process], labels=[process] * (table.kinds([process])[0] is not Kind.NUMBER))
     else:
-        stems = [Path(file.source.file.name).name.partition(".")[0] for file in table.files]
-        sizes = [sum(map(len, file.source.chunks([]))) for file in table.files]
+        stems = [Path(file.reader.file.name).name.partition(".")[0] for file in table.files]
+        sizes = [sum(map(len, file.reader.chunks([]))) for file in table.files]
         labels = {process: np.repeat(stems, sizes)}
     return {**dict(zip(numeric, _numbers(table, numeric, chosen).T, strict=True)), **labels}
 

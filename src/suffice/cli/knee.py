@@ -107,7 +107,7 @@ def knee(
 
 def _axes(table: "Table", x: str | None, y: str | None, by: str | None) -> tuple[str | None, str]:
     """Fill in the columns that were not named. An x of None stands for the rows' positions."""
-    from suffice.tables.columns import Kind
+    from suffice.tables.cells import Kind
 
     x, y = (None if name is None else table.find(name) for name in (x, y))
     taken = [name for name in (x, y, by) if name is not None]

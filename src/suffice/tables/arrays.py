@@ -16,7 +16,7 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from suffice.core.errors import InputError, listing
-from suffice.tables.source import Chunk, Input, Source, check_width, reading, row_ranges
+from suffice.tables.reader import Chunk, InputFile, Reader, check_width, reading, row_ranges
 
 _DAMAGE = (ValueError, EOFError, SyntaxError, tokenize.TokenError, zipfile.BadZipFile, zlib.error)
 
@@ -32,12 +32,12 @@ class _Array:
     offset: int
 
 
-class ArraySource(Source):
+class ArrayReader(Reader):
     """Each array, field or column of a matrix is a column. Rows are read a range at a time."""
 
     n_rows: int
 
-    def __init__(self, file: Input, members: Sequence[str] = ("",)) -> None:
+    def __init__(self, file: InputFile, members: Sequence[str] = ("",)) -> None:
         self.file = file
         with self._reading():
             arrays = [self._describe(member) for member in members]

@@ -16,10 +16,10 @@ from typing import IO, Any, TextIO
 import polars as pl
 
 from suffice.core.errors import InputError
-from suffice.tables.layout import HEAD_ROWS, Row, data_rows, find_layout, too_many_cells
+from suffice.tables.heading import HEAD_ROWS, Row, data_rows, find_heading, too_many_cells
 from suffice.tables.options import ReadError, ReadOptions, is_aligned
+from suffice.tables.reader import Chunk, InputFile, Reader, reading
 from suffice.tables.separators import find_separator, split_head, split_row
-from suffice.tables.source import Chunk, Input, Source, reading
 
 CHUNK_CHARACTERS = 2**22
 LONGEST_LINE = 2**22
@@ -35,23 +35,23 @@ COMPRESSIONS: dict[str, tuple[bytes, Opener]] = {
 }
 
 
-class DelimitedSource(Source):
+class DelimitedReader(Reader):
     separator: str
     is_untyped = True
     place_words = "line {}"
     options_used = ("separator", "header", "encoding")
 
-    def __init__(self, file: Input, options: ReadOptions, opener: Opener = open) -> None:
+    def __init__(self, file: InputFile, options: ReadOptions, opener: Opener = open) -> None:
         self.file, self._opener, self._encoding = file, opener, options.encoding or "utf-8"
         lines = self._head(options.header or 0)
         self.separator = find_separator(file.name, lines, options)
-        self._layout = find_layout(self, split_head(lines, self.separator), options.header)
-        self.header = self._layout.header
+        self._heading = find_heading(self, split_head(lines, self.separator), options.header)
+        self.header = self._heading.header
         self.dtypes = [pl.String()] * len(self.header)
 
     def chunks(self, positions: Sequence[int]) -> Iterator[Chunk]:
         with self._open() as stream:
-            line = self._layout.first_line
+            line = self._heading.first_line
             for _ in range(line - 1):
                 self._line(stream)
             text = self._next_text(stream)
@@ -154,7 +154,7 @@ class DelimitedSource(Source):
                     "Close or remove it. If this is the last row, the file was cut short."
                 ) from None
             line = row.last_line + 1
-            if not row.spelled or ("#" in first and row.is_remark(width, self._layout.starts_with_label)):
+            if not row.spelled or ("#" in first and row.is_remark(width, self._heading.starts_with_label)):
                 continue
             if len(row.spelled) != width:
                 if row.is_blank:

@@ -7,9 +7,9 @@ import polars as pl
 
 from suffice.core.errors import listing
 from suffice.core.expressions import Expression
-from suffice.tables.columns import FileColumns, Kind
+from suffice.tables.cells import FileCells, Kind
 from suffice.tables.numbers import Spelling
-from suffice.tables.source import Chunk, Source, matches
+from suffice.tables.reader import Chunk, Reader, matches
 
 
 class _Operand(NamedTuple):
@@ -24,16 +24,14 @@ class _Formula(NamedTuple):
     operands: dict[str, _Operand]
 
 
-class DerivedSource(Source):
-    def __init__(
-        self, stored: FileColumns, where: Expression | None, define: Mapping[str, Expression]
-    ) -> None:
+class DerivedReader(Reader):
+    def __init__(self, stored: FileCells, where: Expression | None, define: Mapping[str, Expression]) -> None:
         self._stored = stored
-        source = stored.source
-        self.file, self.separator, self.is_untyped = source.file, source.separator, source.is_untyped
-        self.place_words, self.saved_indices = source.place_words, source.saved_indices
-        self.n_rows = source.n_rows if where is None else None
-        self.header = [*source.header, *define]
+        reader = stored.reader
+        self.file, self.separator, self.is_untyped = reader.file, reader.separator, reader.is_untyped
+        self.place_words, self.saved_indices = reader.place_words, reader.saved_indices
+        self.n_rows = reader.n_rows if where is None else None
+        self.header = [*reader.header, *define]
         self._names = list(stored.names)
         self._formulas: dict[int, _Formula] = {}
         for name, expression in define.items():
@@ -41,13 +39,13 @@ class DerivedSource(Source):
             self._names.append(name)
         self._selection = None if where is None else self._bind(where)
         # Computing on no rows finds each definition's type, and any mistake, before the file is read.
-        nothing = {j: pl.Series(dtype=source.dtypes[j]) for j in self._stored_positions(list(self._formulas))}
+        nothing = {j: pl.Series(dtype=reader.dtypes[j]) for j in self._stored_positions(list(self._formulas))}
         defined = self._selected(nothing, range(0), list(self._formulas)).columns
-        self.dtypes = [*source.dtypes, *(column.dtype for column in defined)]
+        self.dtypes = [*reader.dtypes, *(column.dtype for column in defined)]
 
     def chunks(self, positions: Sequence[int]) -> Iterator[Chunk]:
         read = self._stored_positions(positions)
-        for chunk in self._stored.source.chunks(read):
+        for chunk in self._stored.reader.chunks(read):
             yield self._selected(dict(zip(read, chunk.columns, strict=True)), chunk.places, positions)
 
     def _selected(
@@ -114,13 +112,11 @@ class DerivedSource(Source):
         )
 
 
-class DerivedColumns(FileColumns):
+class DerivedCells(FileCells):
     """Rows that the selection leaves out still show how a column spells its numbers."""
 
-    def __init__(
-        self, stored: FileColumns, where: Expression | None, define: Mapping[str, Expression]
-    ) -> None:
-        super().__init__(DerivedSource(stored, where, define), stored.options)
+    def __init__(self, stored: FileCells, where: Expression | None, define: Mapping[str, Expression]) -> None:
+        super().__init__(DerivedReader(stored, where, define), stored.options)
         self._stored = stored
 
     def spelling(self, position: int) -> Spelling:

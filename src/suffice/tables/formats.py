@@ -3,12 +3,12 @@
 import zipfile
 
 from suffice.core.errors import InputError, listing
-from suffice.tables.arrays import ArraySource, open_member
-from suffice.tables.delimited import COMPRESSIONS, DelimitedSource
+from suffice.tables.arrays import ArrayReader, open_member
+from suffice.tables.delimited import COMPRESSIONS, DelimitedReader
 from suffice.tables.options import ReadError, ReadOptions
-from suffice.tables.parquet import ParquetSource
-from suffice.tables.root import RootSource
-from suffice.tables.source import Input, Source, reading
+from suffice.tables.parquet import ParquetReader
+from suffice.tables.reader import InputFile, Reader, reading
+from suffice.tables.root import RootReader
 
 _OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
 _WORKBOOK_MEMBERS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
@@ -25,41 +25,41 @@ _NOT_READ = {
 }
 
 
-def open_source(file: Input, options: ReadOptions) -> Source:
-    source = _open_by_signature(file, options)
+def open_reader(file: InputFile, options: ReadOptions) -> Reader:
+    reader = _open_by_signature(file, options)
     for option in ("sheet", "tree", "separator", "header", "encoding"):
-        if getattr(options, option) is not None and option not in source.options_used:
+        if getattr(options, option) is not None and option not in reader.options_used:
             raise ReadError(f"--{option} does not apply to the format of {file.name}. Leave it out.")
-    return source
+    return reader
 
 
-def _open_by_signature(file: Input, options: ReadOptions) -> Source:
+def _open_by_signature(file: InputFile, options: ReadOptions) -> Reader:
     with reading(file.name), file.path.open("rb") as stream:
         start = stream.read(32)
     if not start:
         raise InputError(f"{file.name} is empty.")
     if start.startswith(b"PAR1\x15"):
-        return ParquetSource(file)
+        return ParquetReader(file)
     if start.startswith(b"root\0"):
-        return RootSource(file, options.tree)
+        return RootReader(file, options.tree)
     if start.startswith(b"\x93NUMPY"):
-        return ArraySource(file)
+        return ArrayReader(file)
     if start.startswith(b"PK\x03\x04"):
         return _open_archive(file, options)
     if start.startswith(_OLD_WORKBOOK):
         return _open_workbook(file, options)
     for signature, opener in COMPRESSIONS.values():
         if start.startswith(signature):
-            return DelimitedSource(file, options, opener)
+            return DelimitedReader(file, options, opener)
     for signature, reason in _NOT_READ.items():
         if start.startswith(signature):
             raise InputError(f"{file.name} is {reason}.")
     if (ending := file.path.suffix.lower()) in _BINARY_ENDINGS:
         raise InputError(f"{file.name} does not begin as a {ending} file does: it is damaged or misnamed.")
-    return DelimitedSource(file, options)
+    return DelimitedReader(file, options)
 
 
-def _open_archive(file: Input, options: ReadOptions) -> Source:
+def _open_archive(file: InputFile, options: ReadOptions) -> Reader:
     with (
         reading(file.name, "a workbook or archive", zipfile.BadZipFile),
         zipfile.ZipFile(file.path) as archive,
@@ -70,13 +70,13 @@ def _open_archive(file: Input, options: ReadOptions) -> Source:
     if _WORKBOOK_MEMBERS.intersection(members):
         return _open_workbook(file, options)
     if members and all(member.endswith(".npy") for member in members):
-        return ArraySource(file, members)
+        return ArrayReader(file, members)
     if len(members) != 1:
         raise InputError(f"{file.name} is an archive of {listing(members)}. Unpack it, and name the table.")
-    return DelimitedSource(file, options, lambda path, _: open_member(path, members[0]))
+    return DelimitedReader(file, options, lambda path, _: open_member(path, members[0]))
 
 
-def _open_workbook(file: Input, options: ReadOptions) -> Source:
-    from suffice.tables.workbook import WorkbookSource
+def _open_workbook(file: InputFile, options: ReadOptions) -> Reader:
+    from suffice.tables.workbook import WorkbookReader
 
-    return WorkbookSource(file, options)
+    return WorkbookReader(file, options)

@@ -6,13 +6,13 @@ from contextlib import AbstractContextManager
 
 import polars as pl
 
-from suffice.tables.source import Chunk, Input, Source, reading, row_ranges, unnamed
+from suffice.tables.reader import Chunk, InputFile, Reader, reading, row_ranges, unnamed
 
 
-class ParquetSource(Source):
+class ParquetReader(Reader):
     n_rows: int
 
-    def __init__(self, file: Input) -> None:
+    def __init__(self, file: InputFile) -> None:
         self.file = file
         with self._reading():
             schema = self._scan().collect_schema()

@@ -3,7 +3,7 @@
 import polars as pl
 
 from suffice.core.errors import InputError, listing
-from suffice.tables.columns import FileColumns, Kind, parse_flags
+from suffice.tables.cells import FileCells, Kind, parse_flags
 from suffice.tables.numbers import is_missing, parse_numbers
 from suffice.tables.table import Table
 
@@ -17,16 +17,16 @@ def column_types(table: Table) -> list[pl.DataType]:
     seen: list[set[pl.DataType]] = [set() for _ in table.columns]
     for file, positions in table.by_file(table.columns):
         kinds = file.kinds(positions)
-        for chunk in file.source.chunks(positions):
+        for chunk in file.reader.chunks(positions):
             for dtypes, position, kind, cells in zip(seen, positions, kinds, chunk.columns, strict=True):
-                dtypes.add(_narrowest(file, position, kind, cells) if file.source.is_untyped else cells.dtype)
-            if not file.source.is_untyped and Kind.NESTED not in kinds:
+                dtypes.add(_narrowest(file, position, kind, cells) if file.reader.is_untyped else cells.dtype)
+            if not file.reader.is_untyped and Kind.NESTED not in kinds:
                 break
     return [_common(table, name, dtypes) for name, dtypes in zip(table.columns, seen, strict=True)]
 
 
-def as_type(file: FileColumns, position: int, cells: pl.Series, dtype: pl.DataType) -> pl.Series:
-    if not file.source.is_untyped or dtype == pl.String:
+def as_type(file: FileCells, position: int, cells: pl.Series, dtype: pl.DataType) -> pl.Series:
+    if not file.reader.is_untyped or dtype == pl.String:
         return cells.cast(dtype)
     cells = cells.str.strip_chars()
     if dtype.is_float():
@@ -46,7 +46,7 @@ def _iso_moment() -> pl.Expr:
     return pl.first().str.replace("T", " ").str.to_datetime("%Y-%m-%d %H:%M:%S%.f", strict=False)
 
 
-def _narrowest(file: FileColumns, position: int, kind: Kind, cells: pl.Series) -> pl.DataType:
+def _narrowest(file: FileCells, position: int, kind: Kind, cells: pl.Series) -> pl.DataType:
     if kind is Kind.TEXT:
         return pl.String()
     filled = cells.filter(~is_missing(cells)).str.strip_chars()

@@ -9,19 +9,19 @@ import polars as pl
 
 from suffice.core.errors import require
 from suffice.tables.arrays import as_series
-from suffice.tables.source import Chunk, Input, Source, choose, reading, row_ranges
+from suffice.tables.reader import Chunk, InputFile, Reader, choose, reading, row_ranges
 
 _TABLE_CLASSES = ("TTree", "TNtuple", "TNtupleD", "ROOT::RNTuple")
 _NUMBER_TYPE = re.compile(r"(?:std::)?u?int\d+_t|float|double|Double32_t|Float16_t|char|std::byte").fullmatch
 _TEXT_TYPES = ("char*", "std::string", "TString")
 
 
-class RootSource(Source):
+class RootReader(Reader):
     n_rows: int
     place_words = "entry {}"
     options_used = ("tree",)
 
-    def __init__(self, file: Input, tree: str | None) -> None:
+    def __init__(self, file: InputFile, tree: str | None) -> None:
         self.file = file
         with self._directory() as directory:
             # Without cycles, a tree's automatic backups do not count as further trees.

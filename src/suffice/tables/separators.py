@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import chain, pairwise
 
-from suffice.tables.layout import Row, is_comment, is_value, last_rows
+from suffice.tables.heading import Row, is_comment, is_value, last_rows
 from suffice.tables.numbers import is_number
 from suffice.tables.options import SPACES, WIDE_SPACES, ReadError, ReadOptions, is_aligned
 

@@ -19,7 +19,7 @@ from polars.io.plugins import register_io_source
 
 from suffice.core.errors import InputError
 from suffice.tables.delimited import COMPRESSIONS
-from suffice.tables.source import MOST_COLUMNS, as_text, block_rows
+from suffice.tables.reader import MOST_COLUMNS, as_text, block_rows
 
 Frames = Iterator[pl.DataFrame]
 MOST_SHEET_ROWS = 2**20 - 1

@@ -12,7 +12,7 @@ from suffice.core.errors import InputError, listing
 from suffice.core.inputs import blank_unweighted, check_width
 from suffice.core.names import is_about_weights, is_weight_name
 from suffice.core.workers import Workers
-from suffice.tables.columns import Kind
+from suffice.tables.cells import Kind
 from suffice.tables.table import Table
 
 MOST_HELD_VALUES = 1 << 24  # larger inputs are streamed

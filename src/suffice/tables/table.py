@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 from suffice.core.errors import InputError, listing
 from suffice.core.expressions import Expression, needed_definitions
 from suffice.core.files import PathLike
-from suffice.tables.columns import FileColumns, Kind
-from suffice.tables.derived import DerivedColumns
-from suffice.tables.formats import open_source
-from suffice.tables.inputs import find_inputs
+from suffice.tables.cells import FileCells, Kind
+from suffice.tables.derived import DerivedCells
+from suffice.tables.formats import open_reader
 from suffice.tables.options import ReadOptions
-from suffice.tables.source import Chunk, Input, block_rows, matches
+from suffice.tables.paths import find_files
+from suffice.tables.reader import Chunk, InputFile, block_rows, matches
 
 
 def open_table(
@@ -64,7 +64,7 @@ def open_table(
     options = replace(options or ReadOptions(), **reading)
     selection = None if where is None else Expression(where)
     formulas = {name: Expression(text) for name, text in (define or {}).items()}
-    stored = [FileColumns(open_source(file, options), options) for file in find_inputs(paths)]
+    stored = [FileCells(open_reader(file, options), options) for file in find_files(paths)]
     return Table(stored, selection, formulas).checked()
 
 
@@ -72,7 +72,7 @@ def open_table(
 class TablePart:
     """One file of a table, small enough to send to a worker that can reach the file."""
 
-    file: Input
+    file: InputFile
     options: ReadOptions
     where: Expression | None
     define: Mapping[str, Expression]
@@ -80,7 +80,7 @@ class TablePart:
 
     def open(self) -> "Table":
         """Unlike a whole table, a part may have no rows."""
-        stored = FileColumns(open_source(self.file, self.options), self.options)
+        stored = FileCells(open_reader(self.file, self.options), self.options)
         return Table([stored], self.where, self.define)
 
 
@@ -106,22 +106,22 @@ class Table:
     """
 
     def __init__(
-        self, stored: Sequence[FileColumns], where: Expression | None, define: Mapping[str, Expression]
+        self, stored: Sequence[FileCells], where: Expression | None, define: Mapping[str, Expression]
     ) -> None:
         self._stored, self._where, self._define = stored, where, define
         self.options = stored[0].options
         self.where = where.text if where else None
         self.definitions = {name: expression.text for name, expression in define.items()}
-        inputs = [file.source.file for file in stored]
+        inputs = [file.reader.file for file in stored]
         self.name = _name(inputs)
         self.paths: list[Path] = [each.path for each in inputs if not each.is_copy]
         _check_new_names(self.name, stored[0].names, list(define))
-        self.files: Sequence[FileColumns] = (
-            [DerivedColumns(file, where, define) for file in stored] if where or define else stored
+        self.files: Sequence[FileCells] = (
+            [DerivedCells(file, where, define) for file in stored] if where or define else stored
         )
         self.columns: list[str] = self.files[0].names
         self._positions = [_positions(self.files[0], file) for file in self.files]
-        counts = [file.source.n_rows for file in self.files]
+        counts = [file.reader.n_rows for file in self.files]
         self.n_rows: int | None = None if None in counts else sum(count or 0 for count in counts)
 
     def checked(self) -> "Table":
@@ -147,7 +147,7 @@ class Table:
         if len(self.paths) < len(self.files):
             raise InputError("Workers cannot read standard input. Give files that they can all reach.")
         return [
-            TablePart(file.source.file, self.options, self._where, self._define, file.source.n_rows)
+            TablePart(file.reader.file, self.options, self._where, self._define, file.reader.n_rows)
             for file in self.files
         ]
 
@@ -232,7 +232,7 @@ class Table:
 
     def batches(
         self, columns: Sequence[str], *, labels: Collection[str] = ()
-    ) -> Iterator[tuple[Input, dict[str, pl.Series]]]:
+    ) -> Iterator[tuple[InputFile, dict[str, pl.Series]]]:
         """Runs of rows from one file each, as typed series under the names given, with null for missing.
 
         Whole numbers stay exact. Columns in `labels` are text whatever they hold.
@@ -246,28 +246,28 @@ class Table:
                     file.labels(position, cells) if is_label else file.values(position, cells, chunk)
                 )
             if len(chunk):
-                yield file.source.file, batch
+                yield file.reader.file, batch
 
     def locate(self, row: int) -> str:
         """Where a row of the whole input, counted from 0, is: "b.csv, line 12"."""
         rest = int(row)
         for file in self.files:
-            source = file.source
-            if source.n_rows is not None and rest >= source.n_rows:
-                rest -= source.n_rows
+            reader = file.reader
+            if reader.n_rows is not None and rest >= reader.n_rows:
+                rest -= reader.n_rows
                 continue
-            for chunk in source.chunks([]):
+            for chunk in reader.chunks([]):
                 if 0 <= rest < len(chunk):
-                    return source.place(chunk.places[rest])
+                    return reader.place(chunk.places[rest])
                 rest -= len(chunk)
         raise IndexError(f"{self.name} has no row {row}.")
 
-    def by_file(self, names: Sequence[str]) -> Iterator[tuple[FileColumns, list[int]]]:
+    def by_file(self, names: Sequence[str]) -> Iterator[tuple[FileCells, list[int]]]:
         """Each file, and where it keeps these columns."""
         for file, positions in zip(self.files, self._positions, strict=True):
             yield file, [positions[name] for name in names]
 
-    def chunks(self, names: Sequence[str]) -> Iterator[tuple[FileColumns, list[int], Chunk]]:
+    def chunks(self, names: Sequence[str]) -> Iterator[tuple[FileCells, list[int], Chunk]]:
         """The cells as they are stored, with their file and their positions in it."""
         for file, wanted in self.by_file(names):
             for chunk in _chunks(file, wanted):
@@ -285,7 +285,7 @@ class Table:
         return [name for name, its in zip(self.columns, self.kinds(self.columns), strict=True) if its is kind]
 
 
-def _name(inputs: Sequence[Input]) -> str:
+def _name(inputs: Sequence[InputFile]) -> str:
     first, n_others = inputs[0].name, len(inputs) - 1
     return {0: first, 1: f"{first} and 1 more file"}.get(n_others, f"{first} and {n_others} more files")
 
@@ -298,16 +298,16 @@ def _check_new_names(table: str, columns: Sequence[str], new: Sequence[str]) -> 
             raise InputError(f"{table} already has a column {listing(clash)}. Define it under another name.")
 
 
-def _chunks(file: FileColumns, positions: Sequence[int]) -> Iterator[Chunk]:
+def _chunks(file: FileCells, positions: Sequence[int]) -> Iterator[Chunk]:
     """Read each column once, however often it is asked for."""
     distinct = list(dict.fromkeys(positions))
     file.kinds(distinct)
-    for chunk in file.source.chunks(distinct):
+    for chunk in file.reader.chunks(distinct):
         columns = dict(zip(distinct, chunk.columns, strict=True))
         yield Chunk([columns[position] for position in positions], chunk.places)
 
 
-def _positions(first: FileColumns, file: FileColumns) -> dict[str, int]:
+def _positions(first: FileCells, file: FileCells) -> dict[str, int]:
     """Where `file` keeps each column of the first file."""
     own = {name: position for position, name in enumerate(file.names)}
     found = {name: [name] if name in own else matches(name, file.names) for name in first.names}
@@ -320,7 +320,7 @@ def _positions(first: FileColumns, file: FileColumns) -> dict[str, int]:
             f"{verb} {listing(names)}" for verb, names in (("lacks", lacking), ("adds", extra)) if names
         ]
         raise InputError(
-            f"The columns of {file.source.file.name} differ from those of {first.source.file.name}: "
+            f"The columns of {file.reader.file.name} differ from those of {first.reader.file.name}: "
             f"it {' and '.join(differences) or 'has fewer'}. Give files that have the same columns."
         )
     return positions

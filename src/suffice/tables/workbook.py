@@ -7,21 +7,21 @@ import fastexcel
 import polars as pl
 
 from suffice.core.errors import InputError
-from suffice.tables.layout import HEAD_ROWS, Row, data_rows, find_layout
+from suffice.tables.heading import HEAD_ROWS, Row, data_rows, find_heading
 from suffice.tables.numbers import ANY_NUMBER
 from suffice.tables.options import ReadOptions
-from suffice.tables.source import Chunk, Input, Source, choose, reading, unnamed
+from suffice.tables.reader import Chunk, InputFile, Reader, choose, reading, unnamed
 
 MOST_WORKBOOK_BYTES = 2**28
 
 
-class WorkbookSource(Source):
+class WorkbookReader(Reader):
     n_rows: int
     is_untyped = True
     place_words = "row {}"
     options_used = ("sheet", "header")
 
-    def __init__(self, file: Input, options: ReadOptions) -> None:
+    def __init__(self, file: InputFile, options: ReadOptions) -> None:
         self.file = file
         with reading(file.name, "a workbook", fastexcel.FastExcelError, pl.exceptions.PanicException):
             _check_size(file)
@@ -37,12 +37,14 @@ class WorkbookSource(Source):
         filled = [_spelled(*pair) for pair in zip(texts, numbers, strict=True) if pair[0].count()]
         cells = pl.DataFrame({str(j): column for j, column in enumerate(filled)})
         head = cells.head(HEAD_ROWS + (options.header or 0)).fill_null("").iter_rows()
-        layout = find_layout(self, [Row(line, line, row) for line, row in enumerate(head, 1)], options.header)
-        self.header = layout.header + [""] * (cells.width - len(layout.header))
+        heading = find_heading(
+            self, [Row(line, line, row) for line, row in enumerate(head, 1)], options.header
+        )
+        self.header = heading.header + [""] * (cells.width - len(heading.header))
         self.dtypes = [pl.String()] * cells.width
-        places = pl.int_range(layout.first_line, len(cells) + 1, eager=True)
+        places = pl.int_range(heading.first_line, len(cells) + 1, eager=True)
         self._rows = data_rows(
-            self, cells.slice(layout.first_line - 1), places, range(cells.width), is_last=True
+            self, cells.slice(heading.first_line - 1), places, range(cells.width), is_last=True
         )
         self.n_rows = len(self._rows)
 
@@ -50,7 +52,7 @@ class WorkbookSource(Source):
         yield Chunk([self._rows.columns[position] for position in positions], self._rows.places)
 
 
-def _check_size(file: Input) -> None:
+def _check_size(file: InputFile) -> None:
     size = file.path.stat().st_size
     if zipfile.is_zipfile(file.path):
         with zipfile.ZipFile(file.path) as archive:

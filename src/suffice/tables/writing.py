@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from suffice.core.errors import InputError, listing
 from suffice.core.files import PathLike, atomic_path
 from suffice.tables import sinks
-from suffice.tables.columns import Kind
+from suffice.tables.cells import Kind
 from suffice.tables.delimited import COMPRESSIONS
-from suffice.tables.inputs import STANDARD_STREAM
+from suffice.tables.paths import STANDARD_STREAM
+from suffice.tables.reader import matches
 from suffice.tables.retyping import as_type, column_types
-from suffice.tables.source import matches
 from suffice.tables.table import Table
 
 _TEXT_ENDINGS = (".csv", ".tsv", ".txt")
@@ -56,12 +56,12 @@ def write_with_column(
             n_rows += len(chunk)
             yield pl.DataFrame({str(j): column for j, column in enumerate(cells)})
 
-    source = table.files[0].source
+    reader = table.files[0].reader
     # Text keeps the header as it was spelled, with its saved index unnamed.
-    spelled = [*(source.header if any(source.header) else table.columns), name]
-    separator = "\t" if ending == ".tsv" else ";" if source.separator == ";" else ","
+    spelled = [*(reader.header if any(reader.header) else table.columns), name]
+    separator = "\t" if ending == ".tsv" else ";" if reader.separator == ";" else ","
     if str(output) == STANDARD_STREAM:
-        _print(frames(), spelled, source.separator if source.separator == "\t" else separator)
+        _print(frames(), spelled, reader.separator if reader.separator == "\t" else separator)
         return n_rows
     with atomic_path(output, table.paths) as scratch:
         if ending == ".parquet":

@@ -21,7 +21,7 @@ from suffice.tables.numbers import (
     parse_numbers,
 )
 from suffice.tables.options import ReadError, ReadOptions
-from suffice.tables.source import Chunk, Source, as_text, check_width
+from suffice.tables.reader import Chunk, Reader, as_text, check_width
 
 SAMPLE_CELLS = 1000
 _FLAGS = {"true": 1.0, "false": 0.0}
@@ -36,27 +36,27 @@ class Kind(Enum):
     EMPTY = "nothing"
 
 
-class FileColumns:
+class FileCells:
     """One file's columns by name. Columns stored as text are judged by their first filled cells."""
 
-    def __init__(self, source: Source, options: ReadOptions) -> None:
-        check_width(source.file.name, len(source.header))
-        self.source, self.options = source, options
-        self.names = _distinct_names(source.header)
+    def __init__(self, reader: Reader, options: ReadOptions) -> None:
+        check_width(reader.file.name, len(reader.header))
+        self.reader, self.options = reader, options
+        self.names = _distinct_names(reader.header)
         self._samples: dict[int, pl.Series] = {}
         self._day_first: dict[int, bool] = {}
         self._kinds: dict[int, Kind] = {}
         self._spellings: dict[int, Spelling] = {}
 
     def kinds(self, positions: Sequence[int]) -> list[Kind]:
-        self._take_samples([j for j in positions if _is_text(self.source.dtypes[j])])
+        self._take_samples([j for j in positions if _is_text(self.reader.dtypes[j])])
         self._kinds |= {j: self._judge(j) for j in positions if j not in self._kinds}
         return [self._kinds[j] for j in positions]
 
     def is_index(self, position: int) -> bool:
-        name = self.source.header[position].strip()
-        is_unnamed = position == 0 and not name and any(self.source.header)
-        if is_unnamed or name in self.source.saved_indices or is_saved_index_name(name):
+        name = self.reader.header[position].strip()
+        is_unnamed = position == 0 and not name and any(self.reader.header)
+        if is_unnamed or name in self.reader.saved_indices or is_saved_index_name(name):
             return True
         if not is_identifier_name(name):
             return False
@@ -133,7 +133,7 @@ class FileColumns:
     def unusable(self, position: int, needed: str) -> InputError:
         [kind] = self.kinds([position])
         return InputError(
-            f"{self.source.file.name}, column {self.names[position]!r} holds {kind.value}, not {needed}. "
+            f"{self.reader.file.name}, column {self.names[position]!r} holds {kind.value}, not {needed}. "
             "Choose another column, or save what you need from it as plain columns of numbers."
         )
 
@@ -160,14 +160,14 @@ class FileColumns:
     def _is_day_first(self, position: int) -> bool:
         """Judged on the whole column, because any one of its cells may show it."""
         if position not in self._day_first:
-            chunks = list(self.source.chunks([position]))
+            chunks = list(self.reader.chunks([position]))
             texts = [text for chunk in chunks for text in as_text(chunk.columns[0]).str.strip_chars()]
             place = self._placer(position, [number for chunk in chunks for number in chunk.places])
             self._day_first[position] = is_day_first(texts, self.options.date_format, place)
         return self._day_first[position]
 
     def _placer(self, position: int, places: Sequence[int] | pl.Series) -> Callable[[int], str]:
-        return lambda row: f"{self.source.place(places[row])}, column {self.names[position]!r}"
+        return lambda row: f"{self.reader.place(places[row])}, column {self.names[position]!r}"
 
     def _why_not_a_number(self, cell: str, row: int, chunk: Chunk) -> str:
         if is_number(cell.strip()):
@@ -176,7 +176,7 @@ class FileColumns:
                 "Give --decimal point or --decimal comma, and use that mark in every row."
             )
         reason = f"{_quoted(cell)} is not a number. Correct it, or remove the row."
-        is_near_top = self.source.is_untyped and row < min(10, len(chunk) / 2) and chunk.places[row] < 100
+        is_near_top = self.reader.is_untyped and row < min(10, len(chunk) / 2) and chunk.places[row] < 100
         if is_near_top and self.options.header is None and cell.strip()[0].isalpha():
             reason += f" If the row holds the column names, give --header {chunk.places[row]}."
         return reason
@@ -186,7 +186,7 @@ class FileColumns:
         if not (waiting := [j for j in positions if j not in self._samples]):
             return
         samples = {j: pl.Series(dtype=pl.String) for j in waiting}
-        for chunk in self.source.chunks(waiting):
+        for chunk in self.reader.chunks(waiting):
             for j, cells in zip(waiting, chunk.columns, strict=True):
                 for filled in _filled_pieces(cells):
                     if len(samples[j]) >= SAMPLE_CELLS:
@@ -197,7 +197,7 @@ class FileColumns:
         self._samples |= samples
 
     def _judge(self, position: int) -> Kind:
-        dtype = self.source.dtypes[position]
+        dtype = self.reader.dtypes[position]
         if not _is_text(dtype):
             return _stored_kind(dtype)
         sample = self._samples[position]
@@ -214,19 +214,19 @@ class FileColumns:
     def _find_spelling(self, position: int) -> Spelling:
         stated = {".": Spelling.POINT, ",": Spelling.COMMA}.get(self.options.decimal or "")
         # Other formats store numbers as numbers, and those always come out with a point.
-        is_text_file = self.source.separator is not None
+        is_text_file = self.reader.separator is not None
         if stated and is_text_file:
             return stated
         self._take_samples([position])
         sample = self._samples[position]
         if shown := evident_spelling(sample):
             return shown
-        if stated or not self.source.is_untyped:
+        if stated or not self.reader.is_untyped:
             return stated or Spelling.NO_COMMA
         if is_text_file and len(self._shown_spellings) == 1:
             return self._shown_spellings[0]
         # Beside semicolons, or decimal commas typed into a sheet, 1.234 may be a thousand and more.
-        is_doubtful = self.source.separator == ";" or Spelling.COMMA in self._shown_spellings
+        is_doubtful = self.reader.separator == ";" or Spelling.COMMA in self._shown_spellings
         has_point = sample.str.contains(".", literal=True).any()
         return Spelling.NO_MARK if is_doubtful and has_point else Spelling.NO_COMMA
 

@@ -13,13 +13,13 @@ from typing import BinaryIO
 
 from suffice.core.errors import InputError
 from suffice.core.files import PathLike
-from suffice.tables.source import Input, reading
+from suffice.tables.reader import InputFile, reading
 
 STANDARD_STREAM = "-"
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 
 
-def find_inputs(paths: PathLike | Iterable[PathLike]) -> list[Input]:
+def find_files(paths: PathLike | Iterable[PathLike]) -> list[InputFile]:
     given = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     names = [name for path in given for name in _expand(os.fspath(path))]
     if not names:
@@ -53,7 +53,7 @@ def _natural_order(name: str) -> tuple[list[str | int], str]:
     return [int(piece) if i % 2 else piece for i, piece in enumerate(re.split(r"(\d+)", name))], name
 
 
-def _open(name: str) -> Input:
+def _open(name: str) -> InputFile:
     path = Path(name)
     with reading(name):
         if name == STANDARD_STREAM:
@@ -61,7 +61,7 @@ def _open(name: str) -> Input:
                 raise InputError("Nothing is piped to standard input. Name a file, or pipe a table in.")
             return _keep(sys.stdin.buffer, "standard input")
         if path.is_file():
-            return Input(name, path.absolute())
+            return InputFile(name, path.absolute())
         if path.is_dir():
             raise InputError(f"{name} is a folder. Name its files, such as '{path / '*.parquet'}'.")
         if not (path.is_fifo() or path.is_socket() or not path.exists()):
@@ -70,10 +70,10 @@ def _open(name: str) -> Input:
             return _keep(pipe, name)
 
 
-def _keep(stream: BinaryIO, name: str) -> Input:
-    """Copy a pipe to a temporary file that lives as long as its Input."""
+def _keep(stream: BinaryIO, name: str) -> InputFile:
+    """Copy a pipe to a temporary file that lives as long as its InputFile."""
     with tempfile.NamedTemporaryFile(prefix="suffice-", delete=False) as copy:
-        kept = Input(name, Path(copy.name), is_copy=True)
+        kept = InputFile(name, Path(copy.name), is_copy=True)
         weakref.finalize(kept, kept.path.unlink, missing_ok=True)
         shutil.copyfileobj(stream, copy)
     return kept

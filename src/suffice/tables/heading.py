@@ -16,7 +16,7 @@ from suffice.core.errors import InputError
 from suffice.tables.dates import is_date
 from suffice.tables.numbers import MISSING_WORDS, is_number
 from suffice.tables.options import ReadError, is_aligned
-from suffice.tables.source import Chunk, Source, check_width, unnamed
+from suffice.tables.reader import Chunk, Reader, check_width, unnamed
 
 HEAD_ROWS = 1000
 _BODY_ROWS = 50
@@ -74,29 +74,29 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Layout:
+class Heading:
     header: list[str]
     first_line: int
     starts_with_label: bool
 
 
-def find_layout(source: Source, head: Sequence[Row], header_line: int | None) -> Layout:
+def find_heading(reader: Reader, head: Sequence[Row], header_line: int | None) -> Heading:
     filled = [row for row in head if not row.is_blank]
     if not filled:
-        raise InputError(f"{source.file.name} is empty.")
+        raise InputError(f"{reader.file.name} is empty.")
     body = last_rows(filled)
     width = _usual_width(body)
-    check_width(source.file.name, width)
+    check_width(reader.file.name, width)
     valued = [j for j in range(width) if _holds_values([row.at([j])[0] for row in body])]
     labelled = 0 not in valued
     rows = [row for row in filled if not row.is_remark(width, labelled)]
 
     if header_line is None:
-        header = _find_header(source, filled, rows, valued, width)
+        header = _find_header(reader, filled, rows, valued, width)
     else:
         header = next((row for row in filled if row.line == header_line), None)
         if header is None and header_line:
-            raise ReadError(f"{source.place(header_line)} holds no column names. Check --header.")
+            raise ReadError(f"{reader.place(header_line)} holds no column names. Check --header.")
 
     if header is None:
         # Titles and notes are narrower than the table, and hold no value.
@@ -109,13 +109,13 @@ def find_layout(source: Source, head: Sequence[Row], header_line: int | None) ->
         first_line = header.last_line + 1
         if data and _is_units_row(data[0], valued):
             first_line = data.pop(0).last_line + 1
-        if len(names) == width - 1 and _has_row_names(source, data):
+        if len(names) == width - 1 and _has_row_names(reader, data):
             names.insert(0, "")
     widest = max((len(row.cells) for row in data), default=0)
     room = len(header.spelled) if header else max((len(row.spelled) for row in data[:1]), default=0)
     names += [""] * (max(min(room, widest), 0 if header else width) - len(names))
-    check_width(source.file.name, len(names))
-    return Layout(names, first_line, labelled)
+    check_width(reader.file.name, len(names))
+    return Heading(names, first_line, labelled)
 
 
 def last_rows(filled: Sequence[Row]) -> Sequence[Row]:
@@ -148,14 +148,14 @@ def _names(header: Row) -> list[str]:
 
 
 def _find_header(
-    source: Source, filled: Sequence[Row], rows: Sequence[Row], valued: Sequence[int], width: int
+    reader: Reader, filled: Sequence[Row], rows: Sequence[Row], valued: Sequence[int], width: int
 ) -> Row | None:
     if not valued:
         return next((row for row in rows if len(row.cells) >= width), None)
     start = next((i for i, row in enumerate(rows) if _is_clean_data(row, valued, width)), len(rows))
     above = [row for row in rows[:start] if _may_be_names(row, valued)]
     wide = [row for row in above if len(row.spelled) >= width and (width == 1 or len(row.cells) > 1)]
-    if is_aligned(source.separator):
+    if is_aligned(reader.separator):
         # Every word of a title counts as a cell here.
         wide = [row for row in wide if len(row.cells) == width] or wide
     if wide:
@@ -171,12 +171,12 @@ def _find_header(
         return None
     if above and not _is_title(above[-1], data[0]):
         narrow = above[-1]
-        if len(narrow.cells) == width - 1 and _has_row_names(source, data):
+        if len(narrow.cells) == width - 1 and _has_row_names(reader, data):
             return narrow
         longer = next((row for row in data if len(row.cells) > len(narrow.cells)), None)
-        if longer and len(narrow.cells) > 1 and source.separator != " ":
-            raise too_many_cells(source, longer, len(narrow.cells))
-    if _is_numbered_header(source, data, valued):
+        if longer and len(narrow.cells) > 1 and reader.separator != " ":
+            raise too_many_cells(reader, longer, len(narrow.cells))
+    if _is_numbered_header(reader, data, valued):
         return data[0]
     comments = [row for row in filled if row.is_comment and row.line < data[0].line and _names(row)]
     if comments and len(_names(comments[-1])) == width and not _has_value(comments[-1]):
@@ -211,11 +211,11 @@ def _is_units_row(row: Row, valued: Sequence[int]) -> bool:
     return names_a_unit and all(map(_is_unit, row.cells))
 
 
-def _has_row_names(source: Source, data: Sequence[Row]) -> bool:
+def _has_row_names(reader: Reader, data: Sequence[Row]) -> bool:
     """R and pandas print a counter before each row, and no name above it."""
     firsts = [row.cells[0] for row in data]
     # Between commas, the extra cell is as likely to be the other half of a decimal comma.
-    return source.separator != "," and _counts_up(firsts) and firsts[0] in ("0", "1")
+    return reader.separator != "," and _counts_up(firsts) and firsts[0] in ("0", "1")
 
 
 def _counts_up(cells: Sequence[str]) -> bool:
@@ -224,7 +224,7 @@ def _counts_up(cells: Sequence[str]) -> bool:
     )
 
 
-def _is_numbered_header(source: Source, data: Sequence[Row], valued: Sequence[int]) -> bool:
+def _is_numbered_header(reader: Reader, data: Sequence[Row], valued: Sequence[int]) -> bool:
     """pandas names unnamed columns 0, 1, 2, which stand out above rows of fractions."""
     first, rest = data[0], data[1:]
     has_index = not first.cells[0]
@@ -239,30 +239,30 @@ def _is_numbered_header(source: Source, data: Sequence[Row], valued: Sequence[in
     leading = pl.Series([row.at(columns)[0] for row in data]).str.replace(",", ".").cast(float, strict=False)
     if len(names) < 3 and leading.is_sorted():
         raise ReadError(
-            f"{source.place(first.line)} could hold column names or the first point. "
+            f"{reader.place(first.line)} could hold column names or the first point. "
             f"Give --header {first.line} for names, or --header 0 for data."
         )
     return True
 
 
-def too_many_cells(source: Source, row: Row, width: int) -> InputError:
+def too_many_cells(reader: Reader, row: Row, width: int) -> InputError:
     cure = {
         ",": "Put quotes around a cell with a decimal comma or a comma in its text, or save with semicolons.",
         " ": "Put quotes around a name or text that has a space in it.",
-    }.get(source.separator or "", "Name every column.")
+    }.get(reader.separator or "", "Name every column.")
     return ReadError(
-        f"{source.place(row.line)} has {len(row.cells)} cells, but the table has {width} columns. {cure} "
+        f"{reader.place(row.line)} has {len(row.cells)} cells, but the table has {width} columns. {cure} "
         "If the column names were missed, give their line with --header, or --header 0 for none."
     )
 
 
 def data_rows(
-    source: Source, cells: pl.DataFrame, places: pl.Series, positions: Sequence[int], is_last: bool
+    reader: Reader, cells: pl.DataFrame, places: pl.Series, positions: Sequence[int], is_last: bool
 ) -> Chunk:
     """Leave out empty rows and repeats of the header, as in files joined end to end."""
     first = pl.first().fill_null("").str.strip_chars("\ufeff \t")
     suspects = cells.select(
-        (first.str.contains(_FILLER) | (first == source.header[0])).arg_true()
+        (first.str.contains(_FILLER) | (first == reader.header[0])).arg_true()
     ).to_series()
     if len(suspects):
         texts = [pl.nth(j).fill_null("").str.strip_chars("\ufeff \t") for j in range(cells.width)]
@@ -270,21 +270,21 @@ def data_rows(
         if cells.width == 1:
             # A lone "" is how a one-column file marks a missing value.
             skipped &= pl.first().ne_missing("")
-        if any(map(_is_text, source.header)):
-            skipped |= pl.all_horizontal(t == name for t, name in zip(texts, source.header, strict=True))
+        if any(map(_is_text, reader.header)):
+            skipped |= pl.all_horizontal(t == name for t, name in zip(texts, reader.header, strict=True))
         kept = pl.repeat(True, len(cells), eager=True)
         kept.scatter(suspects, cells[suspects].select(~skipped).to_series())
         cells, places = cells.filter(kept), places.filter(kept)
     columns = unnamed(cells)
     if is_last and len(cells) > 1:
-        _refuse_totals(source, columns, places)
+        _refuse_totals(reader, columns, places)
     return Chunk([columns[j] for j in positions], places)
 
 
-def _refuse_totals(source: Source, columns: Sequence[pl.Series], places: pl.Series) -> None:
+def _refuse_totals(reader: Reader, columns: Sequence[pl.Series], places: pl.Series) -> None:
     for column in columns[:2]:
         if re.match(_TOTAL, column[-1] or "") and column.str.contains(_TOTAL).sum() == 1:
             raise InputError(
-                f"{source.place(places[-1])} is labelled {column[-1]!r}, so it looks like a row of totals. "
+                f"{reader.place(places[-1])} is labelled {column[-1]!r}, so it looks like a row of totals. "
                 "Delete it, or change the label if it is data."
             )

@@ -18,7 +18,7 @@ MOST_COLUMNS = 16_384
 
 
 @dataclass(frozen=True)
-class Input:
+class InputFile:
     name: str
     path: Path
     is_copy: bool = False
@@ -38,8 +38,8 @@ class Chunk:
         return len(self.places)
 
 
-class Source(ABC):
-    file: Input
+class Reader(ABC):
+    file: InputFile
     header: Sequence[str]
     dtypes: Sequence[pl.DataType]
     n_rows: int | None = None
@@ -94,7 +94,7 @@ def folded(name: str) -> str:
     return " ".join(normalize("NFC", name).casefold().split())
 
 
-def choose(file: Input, noun: str, names: Sequence[str], wanted: str | None) -> str:
+def choose(file: InputFile, noun: str, names: Sequence[str], wanted: str | None) -> str:
     """Pick the sheet or tree to read."""
     if not names:
         raise InputError(f"{file.name} holds no {noun} to read.")
