@@ -2,9 +2,7 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
-from suffice.compiled.sizes import GROUP, STRIP, padded
+from suffice.compiled.sizes import GROUP, STRIP, padded, zeros
 from suffice.core.arrays import Floats, Singles
 
 # Columns of a table of totals. All add up over rows, blocks and workers.
@@ -52,7 +50,7 @@ class Bins(NamedTuple):
 
 
 class LloydState(NamedTuple):
-    """Lloyd steps under way.
+    """Lloyd steps under way. They begin with `marks` at zero.
 
     `planes` is [K, r + 1], the offsets last; the nearest mean is the highest plane.
     """
@@ -76,17 +74,11 @@ class LloydOptions(NamedTuple):
 
 
 def blank_totals(n_bins: int, n_columns: int) -> Floats:
-    return np.zeros((n_bins, SUMS + padded(n_columns, STRIP)))
+    return zeros((n_bins, SUMS + padded(n_columns, STRIP)))
 
 
 def empty_bins(coords: Coordinates, n_bins: int) -> Bins:
     rank, width = len(coords.base), padded(n_bins, GROUP)
-    totals, share = blank_totals(n_bins, len(coords.origin)), np.zeros(width)
-    means, images = np.zeros((rank, width)), np.zeros((rank, width))
-    return Bins(totals, share, means, np.zeros((rank, rank)), images, np.zeros((rank, rank)))
-
-
-def begin_lloyd(planes: Singles) -> LloydState:
-    marks = np.zeros(4)
-    marks[0] = -np.inf
-    return LloydState(planes, np.empty((3, planes.shape[0], planes.shape[1]), np.float32), marks)
+    totals, share = blank_totals(n_bins, len(coords.origin)), zeros(width)
+    means, images = zeros((rank, width)), zeros((rank, width))
+    return Bins(totals, share, means, zeros((rank, rank)), images, zeros((rank, rank)))

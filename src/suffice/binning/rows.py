@@ -10,8 +10,8 @@ from suffice.binning.layout import (
     Bins,
     Coordinates,
     LloydOptions,
+    LloydState,
     Rows,
-    begin_lloyd,
     blank_totals,
     empty_bins,
 )
@@ -108,7 +108,8 @@ def run_lloyd(
     """
     if len(labels) * (planes.size + 64) < STEP_WORK:
         return lloyd.lloyd_run(rows, coords, planes, labels, bins, options)
-    state, going = begin_lloyd(planes), True
+    state = LloydState(planes, np.empty((3, *planes.shape), np.float32), np.zeros(lloyd.N_MARKS))
+    going = True
     while going:
         progress.report("moving the borders among {:,} rows", len(labels))
         np.add(bins.totals, reassign(rows, planes, labels, coords, workers), out=bins.totals)

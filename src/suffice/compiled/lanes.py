@@ -2,7 +2,7 @@
 
 The compiler's own vectoriser keeps running maxima in memory and gives up on short loops, which is
 most of what a search does. LLVM maps these operations onto whatever vector unit the processor has.
-Arrays are C-contiguous, indexed by a tuple, and not checked against their bounds.
+Arrays are C-contiguous, indexed by a tuple, and checked against their bounds only under NUMBA_BOUNDSCHECK.
 """
 
 import operator
@@ -20,7 +20,8 @@ INDEX = ir.IntType(32)
 
 class Lanes(types.Type):  # type: ignore[misc]
     def __init__(self, dtype: Any, width: int) -> None:
-        self.dtype, self.width = types.unliteral(dtype), width
+        self.dtype = types.unliteral(dtype)
+        self.width = width
         super().__init__(f"Lanes({self.dtype}, {width})")
 
 
@@ -52,15 +53,18 @@ def _common(*operands: Any) -> Lanes | None:
     return kinds.pop() if len(kinds) == 1 else None
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    """Point at the element named by the first two arguments: an array and an index tuple."""
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, width: int = 1) -> Any:
+    """Point at `width` elements, named by the first two arguments: an array and an index tuple."""
     array_type, index_type = signature.args[:2]
     index = [
         context.cast(builder, value, given, types.intp)
         for value, given in zip(cgutils.unpack_tuple(builder, arguments[1]), index_type, strict=True)
     ]
     array = context.make_array(array_type)(context, builder, arguments[0])
-    return cgutils.get_item_pointer(context, builder, array_type, array, index)
+    if checked := context.enable_boundscheck:
+        last = [*index[:-1], builder.add(index[-1], index[-1].type(width - 1))]
+        cgutils.get_item_pointer(context, builder, array_type, array, last, boundscheck=True)
+    return cgutils.get_item_pointer(context, builder, array_type, array, index, boundscheck=checked)
 
 
 def _call(builder: Any, name: str, vector: Any, returns: Any, *arguments: Any) -> Any:
@@ -121,8 +125,8 @@ def load(typing: Any, array: Any, index: Any, width: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = context.get_value_type(signature.return_type)
-        address = builder.bitcast(_address(context, builder, signature, arguments), vector.as_pointer())
-        return builder.load(address, align=1, typ=vector)
+        address = _address(context, builder, signature, arguments, vector.count)
+        return builder.load(builder.bitcast(address, vector.as_pointer()), align=1, typ=vector)
 
     return Lanes(array.dtype, width.literal_value)(array, index, width), emit
 
@@ -184,7 +188,7 @@ def store(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
     """Write consecutive elements."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = _address(context, builder, signature, arguments)
+        address = _address(context, builder, signature, arguments, lanes.width)
         builder.store(arguments[2], builder.bitcast(address, arguments[2].type.as_pointer()), align=1)
 
     return (types.none(array, index, lanes), emit) if array.dtype == lanes.dtype else None

@@ -6,7 +6,8 @@ import numpy as np
 
 from suffice.compiled.compiler import inline, kernel, step
 from suffice.compiled.lanes import bits, load, load_every, repeat, store, where
-from suffice.compiled.signatures import LABELS, READ_MATRIX, index
+from suffice.compiled.primitives import empty, lesser
+from suffice.compiled.signatures import LABELS, READ_MATRIX
 from suffice.compiled.sizes import GROUP, TILE, padded
 from suffice.core.arrays import Floats, Labels
 from suffice.core.blocks import BLOCK_ROWS
@@ -23,7 +24,7 @@ def transpose(scores: Floats, start: int, columns: Floats) -> None:
                 store(columns, (0, j, i), load_every(scores, (start + i, j), GROUP, width))
         else:
             for i in range(TILE):
-                columns[0, j, i] = scores[min(start + i, n_rows - 1), j]
+                columns[0, j, i] = scores[lesser(start + i, n_rows - 1), j]
 
 
 @inline
@@ -38,7 +39,7 @@ def height(tiles: Any, tile: int, planes: Any, which: int) -> Any:
 @inline
 def highest(tiles: Any, tile: int, planes: Any) -> Any:
     """Return the height and number of each row's highest plane. The lowest number wins a tie."""
-    top, label = height(tiles, tile, planes, index(0)), repeat(np.int32(0), TILE)
+    top, label = height(tiles, tile, planes, 0), repeat(np.int32(0), TILE)
     for which in range(1, len(planes)):
         value = height(tiles, tile, planes, which)
         label = where(value > top, which, label)
@@ -49,10 +50,10 @@ def highest(tiles: Any, tile: int, planes: Any) -> Any:
 @kernel(READ_MATRIX, READ_MATRIX, LABELS)
 def predict(scores: Floats, planes: Floats, labels: Labels) -> bool:
     """Label rows in float64, and say whether all were finite. `labels` is padded to whole tiles."""
-    columns, finite = np.empty((1, scores.shape[1], TILE)), -1
+    columns, finite = empty((1, scores.shape[1], TILE), np.float64), -1
     for start in range(0, len(scores), TILE):
         transpose(scores, start, columns)
-        top, label = highest(columns, index(0), planes)
+        top, label = highest(columns, 0, planes)
         store(labels, (start,), label)
         finite &= bits(top - top == 0.0)
     return finite == -1

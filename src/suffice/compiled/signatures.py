@@ -1,13 +1,6 @@
 """Numba's names for the plain numbers and arrays that kernels take. Arrays are C-contiguous."""
 
-from collections.abc import Callable
-from typing import Any, cast
-
-import numpy as np
 from numba import types
-
-# Numba compiles a function again for each integer type or literal that it is given, so calls widen them.
-index = cast(Callable[[Any], int], np.int64)
 
 INT = types.int64
 FLOAT = types.float64

@@ -1,4 +1,4 @@
 """Compiled loops. Each makes a bounded pass over arrays, holds no lock and decides no policy.
 
-Importing a module here compiles it, or loads it from the cache.
+A kernel is compiled, or loaded from the cache, when it is first called.
 """

@@ -6,6 +6,7 @@ from suffice.binning.kernels.signatures import BINS, COORDINATES
 from suffice.binning.kernels.totals import criterion_value
 from suffice.binning.layout import TRACE, Bins, Coordinates
 from suffice.compiled.compiler import kernel, step
+from suffice.compiled.primitives import greater
 from suffice.compiled.signatures import INT, LABELS, MATRIX, STACK, VECTOR
 from suffice.core.arrays import Floats, Labels
 
@@ -24,8 +25,8 @@ def least_stretch(root: Floats) -> float:
                 entry += root[j, a] * root[j, b]
             whole += entry * (a == b)
             squares += entry * entry * (1 + (a != b))
-    spread = math.sqrt(max(squares / rank - (whole / rank) ** 2, 0.0) * (rank - 1))
-    return max(whole / rank - spread - 1e-7 * whole, 1.0)
+    spread = math.sqrt(greater(squares / rank - (whole / rank) ** 2, 0.0) * (rank - 1))
+    return float(greater(whole / rank - spread - 1e-7 * whole, 1.0))
 
 
 @step

@@ -9,9 +9,10 @@ from suffice.binning.kernels.tiles import squared_lengths, tile_shares, weight_o
 from suffice.binning.kernels.totals import add_row
 from suffice.binning.layout import Coordinates, Rows
 from suffice.compiled.compiler import inline, kernel, step
-from suffice.compiled.lanes import bits, load, lowest, store, where
+from suffice.compiled.lanes import bits, load, lowest, repeat, store, where
 from suffice.compiled.planes import highest
-from suffice.compiled.signatures import FLOAT, INT, MATRIX, POSITIONS, VECTOR, index
+from suffice.compiled.primitives import empty, greater, lesser
+from suffice.compiled.signatures import FLOAT, INT, MATRIX, POSITIONS, VECTOR
 from suffice.compiled.sizes import TILE
 from suffice.core.arrays import Floats, Positions, Singles
 
@@ -39,8 +40,8 @@ def draw_sample(
     scatter = float(len(coords.base))
     for a in range(len(coords.base)):
         scatter -= coords.base[a, a]
-    flat, steep = rate / 2, rate / 2 / max(scatter, 1e-12)
-    chances, count = np.empty(TILE, np.float32), 0
+    flat, steep = rate / 2, rate / 2 / greater(scatter, 1e-12)
+    chances, count = empty(TILE, np.float32), 0
     for tile in range(len(rows.tiles)):
         share = tile_shares(rows, coords, tile)
         chance = where(share < 0.0, 0.0 - share, share) * (flat + steep * squared_lengths(rows.tiles, tile))
@@ -51,7 +52,7 @@ def draw_sample(
             row = tile * TILE + lowest(kept)
             if count < len(positions):
                 positions[count] = row
-                weights[count] = weight_of(rows.weights, row) / min(1.0, chances[lowest(kept)])
+                weights[count] = weight_of(rows.weights, row) / lesser(1.0, chances[lowest(kept)])
             count += 1
             kept &= kept - 1
     return count
@@ -65,7 +66,7 @@ def draw_about(
     rate, count = float(size), 0
     while count < 0.7 * size and rate < 1e30:
         count = draw_sample(rows, coords, rate, seed, positions, weights)
-        rate *= (size / max(count, 1)) ** 2
+        rate *= (size / greater(count, 1)) ** 2
     while count > len(positions):
         rate /= 2
         count = draw_sample(rows, coords, rate, seed, positions, weights)
@@ -92,15 +93,15 @@ def group_centres(rows: Rows, centres: Positions, hubs: Singles, planes: Singles
         ends[hub + 1] = 0
     ends[0] = 0
     tile, nearest = (
-        np.empty((1, rows.tiles.shape[1], TILE), np.float32),
-        np.empty(len(centres) + TILE, np.int32),
+        empty((1, rows.tiles.shape[1], TILE), np.float32),
+        empty(len(centres) + TILE, np.int32),
     )
     for start in range(0, len(centres), TILE):
         for lane in range(TILE):
-            row = centres[min(start + lane, len(centres) - 1)]
+            row = centres[lesser(start + lane, len(centres) - 1)]
             for a in range(tile.shape[1]):
                 tile[0, a, lane] = rows.tiles[row // TILE, a, row % TILE]
-        store(nearest, (start,), highest(tile, index(0), hubs)[1])
+        store(nearest, (start,), highest(tile, 0, hubs)[1])
     for i in range(len(centres)):
         ends[nearest[i]] += 1
     for hub in range(len(hubs)):
@@ -124,10 +125,10 @@ def flush_queue(
 ) -> None:
     """Empty a hub's queue. `queued[hub]` lists its rows, and then their number."""
     # A hub that rounding has left without a centre of its own borrows a neighbour in the list.
-    first = min(ends[hub], len(planes) - 1)
-    store(nearest, (1, 0), highest(queues, hub, planes[first : max(ends[hub + 1], first + 1)])[1])
+    first = lesser(ends[hub], len(planes) - 1)
+    store(nearest, (1, 0), highest(queues, hub, planes[first : greater(ends[hub + 1], first + 1)])[1])
     for place in range(queued[hub, TILE]):
-        row = index(queued[hub, place])
+        row = queued[hub, place]
         add_row(
             rows.scores,
             row,
@@ -149,12 +150,17 @@ def condense(
     Rows queue at their hub until they fill a tile, so both searches run on whole tiles.
     """
     n_rows, rank = len(rows.scores), rows.tiles.shape[1]
-    queues, queued = np.zeros((len(hubs), rank, TILE), np.float32), np.zeros((len(hubs), TILE + 1), np.int32)
-    nearest = np.empty((2, TILE), np.int32)
+    queues = empty((len(hubs), rank, TILE), np.float32)
+    queued = empty((len(hubs), TILE + 1), np.int32)
+    for hub in range(len(hubs)):
+        queued[hub, TILE] = 0
+        for a in range(rank):
+            store(queues, (hub, a, 0), repeat(np.float32(0), TILE))
+    nearest = empty((2, TILE), np.int32)
     for tile in range(len(rows.tiles)):
         store(nearest, (0, 0), highest(rows.tiles, tile, hubs)[1])
-        for lane in range(min(TILE, n_rows - tile * TILE)):
-            hub = index(nearest[0, lane])
+        for lane in range(lesser(TILE, n_rows - tile * TILE)):
+            hub = nearest[0, lane]
             place = queued[hub, TILE]
             for a in range(rank):
                 queues[hub, a, place] = rows.tiles[tile, a, lane]

@@ -11,7 +11,8 @@ from suffice.binning.layout import COUNT, TRACE, Bins, Coordinates, Rows
 from suffice.compiled.compiler import kernel, step
 from suffice.compiled.lanes import bits, load, load_first, lowest, repeat, sqrt, store, where
 from suffice.compiled.planes import height
-from suffice.compiled.signatures import FLOAT, LABELS, POSITIONS, READ_LABELS, VECTOR, index
+from suffice.compiled.primitives import empty, greater, lesser
+from suffice.compiled.signatures import FLOAT, LABELS, POSITIONS, READ_LABELS, VECTOR
 from suffice.compiled.sizes import GROUP, TILE
 from suffice.core.arrays import Floats, Labels, Positions, Singles
 
@@ -37,16 +38,16 @@ def move_margins(
     """
     rank, first, n_bins = len(bins.root), coords.n_nuisance, len(bins.totals)
     error = caution * (rank + 8) * ROUNDOFF
-    planes, root = np.empty((n_bins, rank - first + 1), np.float32), np.empty((rank, rank), np.float32)
-    image, distances = np.empty((1, rank, TILE), np.float32), np.empty((n_bins, TILE), np.float32)
-    per_share, stretch = np.empty(n_bins, np.float32), 0.0
+    planes, root = empty((n_bins, rank - first + 1), np.float32), empty((rank, rank), np.float32)
+    image, distances = empty((1, rank, TILE), np.float32), empty((n_bins, TILE), np.float32)
+    per_share, stretch = empty(n_bins, np.float32), 0.0
     for which in range(n_bins):
         square = 0.0
         for a in range(first, rank):
             planes[which, a - first] = -2.0 * bins.images[a, which]
             square += bins.images[a, which] ** 2
         planes[which, rank - first] = (1.0 - 4.0 * error) * square
-        per_share[which] = 1.0 / max(bins.share[which], 1e-30)
+        per_share[which] = 1.0 / greater(bins.share[which], 1e-30)
     for a in range(first, rank):
         for j in range(a + 1):
             root[a, j] = bins.root[a, j]
@@ -63,10 +64,10 @@ def move_margins(
             store(image, (0, a - first, 0), value)
             square += value * value
 
-        label = load_first(labels, (start,), TILE, min(TILE, len(labels) - start))
+        label = load_first(labels, (start,), TILE, lesser(TILE, len(labels) - start))
         home, per_home = zero, zero
         for which in range(n_bins):
-            value = height(image, index(0), planes, which)
+            value = height(image, 0, planes, which)
             home = where(label == which, value, home)
             per_home = where(label == which, per_share[which], per_home)
             store(distances, (which, 0), where(label == which, np.inf, value))
@@ -90,7 +91,7 @@ def collect(margins: Singles, limit: float, positions: Positions) -> int:
     """List the rows whose margin is at most `limit`, as far as there is room, and count them all."""
     count = 0
     for start in range(0, len(margins), TILE):
-        size = min(TILE, len(margins) - start)
+        size = lesser(TILE, len(margins) - start)
         near = bits(load_first(margins, (start,), TILE, size) <= limit)
         while near and lowest(near) < size:
             if count < len(positions):
@@ -149,7 +150,7 @@ def best_move(
             if k + lane != home and k + lane < len(bins.totals) and work[rank + lane] > best:
                 to, best = k + lane, work[rank + lane]
             better &= better - 1
-    worthwhile = best > min(LEAST_GAIN, LEAST_SHARE * alpha * uu + 1e-24 * weight)
+    worthwhile = best > lesser(LEAST_GAIN, LEAST_SHARE * alpha * uu + 1e-24 * weight)
     return to, best, worthwhile
 
 
@@ -164,11 +165,9 @@ def best_moves(
     targets: Labels,
 ) -> None:
     """Write the exact gain, or 0, and the bin of each listed row's best move. Nothing moves."""
-    work = np.empty(len(bins.root) + GROUP)
+    work = empty(len(bins.root) + GROUP, np.float64)
     for i in range(len(positions)):
-        targets[i], gain, _ = best_move(
-            rows, coords, bins, positions[i], index(labels[positions[i]]), 0.0, work
-        )
+        targets[i], gain, _ = best_move(rows, coords, bins, positions[i], labels[positions[i]], 0.0, work)
         gains[i] = gain if coords.code == TRACE else math.log1p(gain)
 
 
@@ -187,10 +186,10 @@ def make_moves(
     `values` gets the criterion's value after each move, as far as there is room. With `temperatures`,
     a move may lose that many times what the row gains from pulling its own bin's mean towards itself.
     """
-    work, moved = np.empty(len(bins.root) + GROUP), 0
+    work, moved = empty(len(bins.root) + GROUP, np.float64), 0
     for i in range(len(positions)):
         row, temperature = positions[i], temperatures[i] if len(temperatures) else 0.0
-        home, weight = index(labels[row]), weight_of(rows.weights, row)
+        home, weight = labels[row], weight_of(rows.weights, row)
         to, _, worthwhile = best_move(rows, coords, bins, row, home, temperature, work)
         if worthwhile or (temperature > 0.0 and to != home):
             add_row(rows.scores, row, weight, coords.origin, bins.totals, home, -1.0)

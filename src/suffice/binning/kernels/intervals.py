@@ -4,7 +4,8 @@ import numpy as np
 
 from suffice.compiled.compiler import inline, kernel
 from suffice.compiled.lanes import load, repeat, store, where
-from suffice.compiled.signatures import FLOAT, LABELS, MATRIX, VECTOR, index
+from suffice.compiled.primitives import empty, greater, lesser
+from suffice.compiled.signatures import FLOAT, LABELS, MATRIX, VECTOR
 from suffice.compiled.sizes import GROUP
 from suffice.core.arrays import Floats, Labels
 
@@ -24,18 +25,18 @@ def cut_line(sums: Floats, price: float, previous: Labels) -> None:
     form a queue, each with the place from which it does.
     """
     n = len(sums) - 1
-    queue, head, tail = np.empty((n + 1, 2), np.int32), 0, 0
+    queue, head, tail = empty((n + 1, 2), np.int32), 0, 0
     queue[0, 0], queue[0, 1], sums[0, 2] = 0, 1, 0.0
     for point in range(1, n + 1):
         while head < tail and queue[head + 1, 1] <= point:
             head += 1
         previous[point] = best = queue[head, 0]
-        sums[point, 2] = reach(sums, index(best), point) - price
-        if point == n or reach(sums, point, n) <= reach(sums, index(queue[tail, 0]), n):
+        sums[point, 2] = reach(sums, best, point) - price
+        if point == n or reach(sums, point, n) <= reach(sums, queue[tail, 0], n):
             continue
         rival, loses = 0, point
         while tail >= head:
-            rival, loses = index(queue[tail, 0]), max(index(queue[tail, 1]), point + 1)
+            rival, loses = queue[tail, 0], greater(queue[tail, 1], point + 1)
             if reach(sums, point, loses) <= reach(sums, rival, loses):
                 break
             tail -= 1
@@ -44,7 +45,7 @@ def cut_line(sums: Floats, price: float, previous: Labels) -> None:
             # The change of lead is seldom far from the last one, so gallop before bisecting.
             wins, stride = n, 1
             while wins - loses > 1:
-                trial = min(loses + stride, (loses + wins) // 2)
+                trial = lesser(loses + stride, (loses + wins) // 2)
                 if reach(sums, point, trial) > reach(sums, rival, trial):
                     wins = trial
                 else:
@@ -60,7 +61,7 @@ def cut_grid(weights: Floats, images: Floats, gains: Floats, ahead: Floats) -> N
     `gains[i, j]` is −inf where an interval is forbidden, and elsewhere becomes its |m|² / W. Rows of
     points are padded to GROUP, and `ahead[0]` is 0 at the last point and −inf at the others.
     """
-    width, tops = len(weights), np.empty(GROUP)
+    width, tops = len(weights), empty(GROUP, np.float64)
     for first in range(len(gains) - 1, -1, -1):
         for last in range(first // GROUP * GROUP, width, GROUP):
             square, weight = repeat(0.0, GROUP), load(weights, (last,), GROUP) - weights[first]
@@ -76,5 +77,5 @@ def cut_grid(weights: Floats, images: Floats, gains: Floats, ahead: Floats) -> N
                 top = where(value > top, value, top)
             store(tops, (0,), top)
             for lane in range(GROUP):
-                tops[0] = max(tops[0], tops[lane])
+                tops[0] = greater(tops[0], tops[lane])
             ahead[k, first] = tops[0]

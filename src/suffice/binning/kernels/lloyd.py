@@ -13,38 +13,40 @@ from suffice.binning.kernels.signatures import (
 )
 from suffice.binning.kernels.tiles import weight_of
 from suffice.binning.kernels.totals import add_row, evaluate
-from suffice.binning.layout import Bins, Coordinates, LloydOptions, LloydState, Rows, begin_lloyd
+from suffice.binning.layout import Bins, Coordinates, LloydOptions, LloydState, Rows
 from suffice.compiled.compiler import kernel, step
 from suffice.compiled.lanes import bits, load_first, lowest, store
 from suffice.compiled.planes import height, highest
-from suffice.compiled.signatures import INT, LABELS, MATRIX, index
-from suffice.compiled.sizes import TILE
+from suffice.compiled.primitives import empty, greater, lesser
+from suffice.compiled.signatures import INT, LABELS, MATRIX
+from suffice.compiled.sizes import TILE, zeros
 from suffice.core.arrays import Floats, Labels, Singles
 
 UNASSIGNED = -1
-BEST, STRIDE, STALLS, STEPS = range(4)  # the marks of a run
+N_MARKS = 4
+BEST, STRIDE, STALLS, STEPS = range(N_MARKS)  # the marks of a run
 
 
 @kernel(ROWS, COORDINATES, PLANES, LABELS, MATRIX)
 def reassign(rows: Rows, coords: Coordinates, planes: Singles, labels: Labels, totals: Floats) -> None:
     """Send each row to its highest plane. Totals change only where a label does."""
-    chosen = np.empty(TILE, np.int32)
+    chosen = empty(TILE, np.int32)
     for tile in range(len(rows.tiles)):
         start = tile * TILE
-        count = min(TILE, len(labels) - start)
+        count = lesser(TILE, len(labels) - start)
         label = highest(rows.tiles, tile, planes)[1]
         store(chosen, (0,), label)
         if labels[start] == UNASSIGNED:
             for row in range(start, start + count):
                 labels[row] = to = chosen[row - start]
-                add_row(rows.scores, row, weight_of(rows.weights, row), coords.origin, totals, index(to), 1.0)
+                add_row(rows.scores, row, weight_of(rows.weights, row), coords.origin, totals, to, 1.0)
             continue
         changed = bits(label != load_first(labels, (start,), TILE, count))
         while changed and lowest(changed) < count:
             row, to = start + lowest(changed), chosen[lowest(changed)]
             weight = weight_of(rows.weights, row)
-            add_row(rows.scores, row, weight, coords.origin, totals, index(labels[row]), -1.0)
-            add_row(rows.scores, row, weight, coords.origin, totals, index(to), 1.0)
+            add_row(rows.scores, row, weight, coords.origin, totals, labels[row], -1.0)
+            add_row(rows.scores, row, weight, coords.origin, totals, to, 1.0)
             labels[row] = to
             changed &= changed - 1
 
@@ -66,7 +68,7 @@ def planes_from_means(coords: Coordinates, bins: Bins, planes: Singles) -> None:
             offset = 0.0
             for j in range(rank):
                 slope = 0.0
-                for a in range(max(j, coords.n_nuisance), rank):
+                for a in range(greater(j, coords.n_nuisance), rank):
                     slope += bins.root[a, j] * bins.images[a, which]
                 planes[which, j] = slope
                 offset -= 0.5 * slope * bins.means[j, which]
@@ -85,16 +87,17 @@ def lloyd_step(coords: Coordinates, bins: Bins, state: LloydState, options: Lloy
     """Judge the planes that filled `bins`. Say if there are others to try; a run ends on its best."""
     planes, marks = state.planes, state.marks
     kept, velocity, target = state.memory[0], state.memory[1], state.memory[2]
-    value, best = evaluate(coords, bins), marks[BEST]
+    value = evaluate(coords, bins)
+    best = marks[BEST] if marks[STEPS] else -np.inf
     if marks[STALLS] >= 2 or marks[STEPS] == options.steps:
         return False
-    marks[STRIDE] = max(marks[STRIDE], value - best) if best > -np.inf else 0.0
+    marks[STRIDE] = greater(marks[STRIDE], value - best) if best > -np.inf else 0.0
     marks[STALLS] = (
         0 if value > best + options.least_gain + options.least_part * marks[STRIDE] else marks[STALLS] + 1
     )
     marks[STEPS] += 1
+    marks[BEST] = greater(best, value)
     if value >= best:
-        marks[BEST] = value
         assign(kept, planes)
     if marks[STALLS] >= 2 or marks[STEPS] == options.steps:
         assign(planes, kept)
@@ -115,7 +118,8 @@ def lloyd_run(
     rows: Rows, coords: Coordinates, planes: Singles, labels: Labels, bins: Bins, options: LloydOptions
 ) -> float:
     """Make a whole run on rows so few that returning to Python would cost more than a step."""
-    state, going = begin_lloyd(planes), True
+    state = LloydState(planes, empty((3, *planes.shape), np.float32), zeros(N_MARKS))
+    going = True
     while going:
         reassign(rows, coords, planes, labels, bins.totals)
         going = lloyd_step(coords, bins, state, options)

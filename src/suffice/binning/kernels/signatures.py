@@ -1,10 +1,10 @@
 """Numba's names for the arrays in `layout`, whose constructors kernels may call too."""
 
 from numba import types
-from numba.extending import register_jitable
 
 from suffice.binning import layout
 from suffice.binning.layout import Bins, Coordinates, LloydOptions, LloydState, Rows
+from suffice.compiled.compiler import shared
 from suffice.compiled.signatures import FLOAT, INT, MATRIX, READ_MATRIX, READ_VECTOR, VECTOR
 from suffice.compiled.sizes import padded
 
@@ -18,5 +18,5 @@ BINS = types.NamedTuple([MATRIX, VECTOR, MATRIX, MATRIX, MATRIX, MATRIX], Bins)
 LLOYD_STATE = types.NamedTuple([PLANES, TILES, VECTOR], LloydState)
 LLOYD_OPTIONS = types.NamedTuple([INT, FLOAT, FLOAT, FLOAT, FLOAT], LloydOptions)
 
-for _constructor in (padded, layout.blank_totals, layout.empty_bins, layout.begin_lloyd):
-    register_jitable(_constructor)
+for _constructor in (padded, layout.blank_totals, layout.empty_bins):
+    shared(_constructor)

@@ -12,7 +12,8 @@ from suffice.binning.kernels.totals import evaluate, update_mean
 from suffice.binning.layout import Bins, Coordinates, LloydOptions, Rows, empty_bins
 from suffice.compiled.compiler import kernel, routine, step
 from suffice.compiled.lanes import bits, frozen, load, lowest, repeat, store, total, where
-from suffice.compiled.signatures import INT, LABELS, READ_LABELS, index
+from suffice.compiled.primitives import empty, greater, lesser
+from suffice.compiled.signatures import INT, LABELS, READ_LABELS
 from suffice.compiled.sizes import GROUP, TILE, padded
 from suffice.core.arrays import Floats, Labels, Positions, Singles
 
@@ -47,9 +48,9 @@ def seed_cells(rows: Rows, coords: Coordinates, bins: Bins, n_kept: int, seed: i
     Return the number of cells, which falls short when the distinct rows run out.
     """
     n_tiles, rank, first = len(rows.tiles), len(bins.root), coords.n_nuisance
-    images = np.empty((n_tiles, rank - first, TILE), np.float32)
-    weights, costs = np.empty((n_tiles, TILE), np.float32), np.empty((2, n_tiles, TILE), np.float32)
-    sums, centre = np.empty((2, n_tiles), np.float32), np.empty(rank - first, np.float32)
+    images = empty((n_tiles, rank - first, TILE), np.float32)
+    weights, costs = empty((n_tiles, TILE), np.float32), empty((2, n_tiles, TILE), np.float32)
+    sums, centre = empty((2, n_tiles), np.float32), empty(rank - first, np.float32)
     whole = 0.0
     for tile in range(n_tiles):
         for a in range(first, rank):
@@ -78,18 +79,18 @@ def seed_cells(rows: Rows, coords: Coordinates, bins: Bins, n_kept: int, seed: i
                     left, lane = left - costs[0, tile, lane], lane + 1
                 for a in range(len(centre)):
                     centre[a] = images[tile, a, lane]
-                cost = try_centre(images, weights, centre, costs, sums, index(1))
+                cost = try_centre(images, weights, centre, costs, sums, 1)
                 if cost < least:
                     least, best = cost, tile * TILE + lane
             for a in range(len(centre)):
                 centre[a] = images[best // TILE, a, best % TILE]
         else:
             return cell
-        whole = try_centre(images, weights, centre, costs, sums, index(0))
+        whole = try_centre(images, weights, centre, costs, sums, 0)
         planes[cell, rank] = 0.0
         for j in range(rank):
             planes[cell, j] = 0.0
-            for a in range(max(j, first), rank):
+            for a in range(greater(j, first), rank):
                 planes[cell, j] += bins.root[a, j] * centre[a - first]
         for a in range(len(centre)):
             planes[cell, rank] -= 0.5 * centre[a] ** 2
@@ -120,7 +121,7 @@ def find_partner(
 def merge_down(coords: Coordinates, cells: Bins, planes: Singles) -> None:
     """Unite the cheapest pairs of `cells` until `planes` suffice, and set those from their means."""
     n_cells = len(cells.totals)
-    costs, partners, work = np.empty(n_cells), np.empty(n_cells, np.int64), np.empty(GROUP)
+    costs, partners, work = empty(n_cells, np.float64), empty(n_cells, np.int64), empty(GROUP, np.float64)
     excess = -len(planes)
     for cell in range(n_cells):
         excess += cells.share[cell] > 0.0
@@ -168,14 +169,14 @@ def merge_down(coords: Coordinates, cells: Bins, planes: Singles) -> None:
 
 @routine
 def subsample(rows: Rows, coords: Coordinates, size: int, seed: int) -> Rows:
-    positions, weights = np.empty(len(rows.scores), np.int64), np.empty(len(rows.scores))
+    positions, weights = empty(len(rows.scores), np.int64), empty(len(rows.scores), np.float64)
     count = draw_about(rows, coords, size, seed, positions, weights)
-    scores = np.empty((count, rows.scores.shape[1]))
-    tiles = np.empty((padded(count, TILE) // TILE, rows.tiles.shape[1], TILE), np.float32)
+    scores = empty((count, rows.scores.shape[1]), np.float64)
+    tiles = empty((padded(count, TILE) // TILE, rows.tiles.shape[1], TILE), np.float32)
     for i in range(len(tiles) * TILE):
-        row = positions[min(i, count - 1)]
+        row = positions[lesser(i, count - 1)]
         for j in range(scores.shape[1]):
-            scores[min(i, count - 1), j] = rows.scores[row, j]
+            scores[lesser(i, count - 1), j] = rows.scores[row, j]
         for a in range(tiles.shape[1]):
             tiles[i // TILE, a, i % TILE] = rows.tiles[row // TILE, a, row % TILE]
     return Rows(frozen(scores), frozen(weights[:count]), tiles)
@@ -206,7 +207,7 @@ def start(
     Each start has its own sample, because samples that differ lead to more of the optima.
     """
     sample = subsample(rows, coords, size, seed) if size < len(rows.scores) else rows
-    many = np.empty((n_cells, planes.shape[1]), np.float32)
+    many = empty((n_cells, planes.shape[1]), np.float32)
     many = many[: seed_cells(sample, coords, around, n_kept, seed + 1, many)]
     cells = empty_bins(coords, len(many))
     lloyd_run(
@@ -222,7 +223,7 @@ def agreement(first: Labels, second: Labels, n_bins: int) -> float:
 
     A bin of `first` is matched with the bin of `second` that holds most of it (Boyer and Moore's vote).
     """
-    match, lead = np.empty(n_bins, np.int32), np.empty(n_bins, np.int32)
+    match, lead = empty(n_bins, np.int32), empty(n_bins, np.int32)
     for which in range(n_bins):
         lead[which] = 0
     for row in range(len(first)):

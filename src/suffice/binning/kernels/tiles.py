@@ -19,6 +19,7 @@ from suffice.compiled.lanes import (
     where,
 )
 from suffice.compiled.planes import transpose
+from suffice.compiled.primitives import empty, lesser
 from suffice.compiled.signatures import MATRIX, POSITIONS, READ_MATRIX, READ_VECTOR, VECTOR
 from suffice.compiled.sizes import TILE
 from suffice.core.arrays import Floats, Positions, Singles
@@ -35,7 +36,7 @@ def weight_of(weights: Floats, row: int) -> Any:
 @inline
 def tile_weights(weights: Floats, start: int, n_rows: int) -> Any:
     """Return the weights of the tile that begins at row `start`, with zeros past the last row."""
-    count = min(TILE, n_rows - start)
+    count = lesser(TILE, n_rows - start)
     if len(weights):
         return load_first(weights, (start,), TILE, count)
     return where(load(LANE, (0,), TILE) < count, repeat(1.0, TILE), 0.0)
@@ -45,7 +46,7 @@ def tile_weights(weights: Floats, start: int, n_rows: int) -> Any:
 def add_moments(scores: Floats, weights: Floats, moments: Floats, squares: Floats) -> bool:
     """Add Σ w z zᵀ for z = (s, 1) to `moments`, and Σw² to `squares`. Say if a weight is negative."""
     n_rows, width = scores.shape
-    columns, negative = np.empty((1, width + 1, TILE)), 0
+    columns, negative = empty((1, width + 1, TILE), np.float64), 0
     store(columns, (0, width, 0), repeat(1.0, TILE))
     for start in range(0, n_rows, TILE):
         transpose(scores, start, columns)
@@ -65,7 +66,7 @@ def add_moments(scores: Floats, weights: Floats, moments: Floats, squares: Float
 @kernel(ROWS, COORDINATES)
 def fill_tiles(rows: Rows, coords: Coordinates) -> None:
     rank, width = coords.whitening.shape
-    columns = np.empty((1, width, TILE))
+    columns = empty((1, width, TILE), np.float64)
     for tile in range(len(rows.tiles)):
         transpose(rows.scores, tile * TILE, columns)
         for j in range(width):
@@ -106,7 +107,7 @@ def gather(rows: Rows, positions: Positions, scores: Floats, weights: Floats) ->
     """Copy the rows at `positions`, and their weights if there is room for any."""
     width = scores.shape[1]
     for i in range(len(positions)):
-        soon = positions[min(i + AHEAD, len(positions) - 1)]
+        soon = positions[lesser(i + AHEAD, len(positions) - 1)]
         prefetch(rows.scores, (soon, 0))
         prefetch(rows.scores, (soon, width - 1))
         if len(weights):

@@ -18,7 +18,6 @@ from suffice.compiled.signatures import (
     READ_VECTOR,
     STACK,
     VECTOR,
-    index,
 )
 from suffice.compiled.sizes import GROUP, STRIP
 from suffice.core.arrays import Floats, Labels, Positions
@@ -45,7 +44,7 @@ def add_row(
 @kernel(READ_MATRIX, READ_VECTOR, READ_LABELS, READ_VECTOR, MATRIX)
 def add_totals(scores: Floats, weights: Floats, labels: Labels, origin: Floats, totals: Floats) -> None:
     for row in range(len(labels)):
-        add_row(scores, row, weight_of(weights, row), origin, totals, index(labels[row]), 1.0)
+        add_row(scores, row, weight_of(weights, row), origin, totals, labels[row], 1.0)
 
 
 @kernel(LABELS, READ_LABELS)

@@ -10,6 +10,7 @@ from typing import Literal
 
 import numpy as np
 
+from suffice.binning.kernels.branch import BEST, DEPTH, NODES, branch
 from suffice.binning.layout import empty_bins
 from suffice.binning.rows import derive
 from suffice.binning.search.ceiling import ceiling
@@ -56,9 +57,6 @@ def certify(
 
     Return the best found, an upper bound, the nodes used, and whether it is proved.
     """
-    # Few people ask for proofs, so the others need not wait for this kernel to compile.
-    from suffice.binning.kernels.branch import BEST, DEPTH, NODES, branch
-
     coords, whole = space.coords, source.whole
     scores, weights, owners = _distinct_rows(whole, merge=not coords.n_nuisance)
     points = np.column_stack(
