@@ -48,6 +48,7 @@ from .knees.single import robust_knee as robust_knee
 from .rules.cuts import CutRule as CutRule
 from .rules.design import CategoryRule as CategoryRule
 from .rules.edges import EdgeRule as EdgeRule
+from .rules.features import FeatureRules as FeatureRules
 from .rules.inputs import InputType as InputType
 from .rules.kinds import load_rule as load_rule
 from .rules.quantizer import Quantizer as Quantizer

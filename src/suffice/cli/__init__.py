@@ -14,6 +14,7 @@ from suffice.cli.apply import apply
 from suffice.cli.bins import bin_events, budget
 from suffice.cli.demo import demo
 from suffice.cli.design import design
+from suffice.cli.export import export
 from suffice.cli.knee import knee
 from suffice.cli.output import typed
 from suffice.core.errors import InputError, SufficeWarning
@@ -33,7 +34,7 @@ app = App(
     suppress_keyboard_interrupt=False,
 )
 app.command(bin_events, name="bin")
-for _command in (apply, budget, design, knee, demo):
+for _command in (apply, export, budget, design, knee, demo):
     app.command(_command)
 
 

@@ -13,12 +13,14 @@ import numpy as np
 
 from suffice.core.arrays import Floats, Labels
 from suffice.core.blocks import Block
+from suffice.core.checks import one_of
 from suffice.core.errors import InputError, listing
 from suffice.core.expressions import Expression
 from suffice.core.files import PathLike
 from suffice.core.inputs import (
     Names,
     as_matrix,
+    as_numbers,
     is_dask,
     named_columns,
     require_columns,
@@ -27,7 +29,9 @@ from suffice.core.inputs import (
 from suffice.core.workers import Workers
 from suffice.display.summary import Result
 from suffice.rules import saved
+from suffice.rules.conditions import Case, describe
 from suffice.rules.derived import with_derived
+from suffice.rules.export import cpp, sql
 from suffice.rules.inputs import NUMBER, InputType
 
 
@@ -146,17 +150,27 @@ class Rule(_Keywords, Result):
 
     def read(self, data: Any) -> Floats:
         """Find the rule's inputs in the data, and encode them."""
-        columns = named_columns(data, "the data")
-        if columns is not None:
-            columns = with_derived(columns, self.names or (), self.definitions)
-            require_columns(self.names or (), list(columns), "the data")
-            return self.encode([columns[name] for name in self.names or columns])
-        if all(held == NUMBER for held in self.types):
+        if type(data) is np.ndarray and data.dtype.kind == "f" and set(self.types) == {NUMBER}:
             values = as_matrix(data, "the data")[0]
             self.check_width(values.shape[1])
             return values
-        table = np.array(data, object) if isinstance(data, list | tuple) else np.asanyarray(data)
-        return self.encode(list(table.T) if table.ndim == 2 else [data])
+        return self.encode(self.find_columns(data))
+
+    def find_columns(self, data: Any) -> list[Any]:
+        """Return the rule's inputs in its own order, as the data hold them."""
+        named = named_columns(data, "the data")
+        if named is not None:
+            named = with_derived(named, self.names or (), self.definitions)
+            require_columns(self.names or (), list(named), "the data")
+            columns = [named[name] for name in self.names or named]
+        elif set(self.types) == {NUMBER}:
+            table = as_numbers(data, "the data")
+            columns = list(table.T) if table.ndim == 2 else [table]
+        else:
+            table = np.array(data, object) if isinstance(data, list | tuple) else np.asanyarray(data)
+            columns = list(table.T) if table.ndim == 2 else [data]
+        self.check_width(len(columns))
+        return columns
 
     def encode(self, columns: Sequence[Any]) -> Floats:
         """Turn the inputs, given in the rule's order, into the matrix that `label` takes."""
@@ -194,6 +208,79 @@ class Rule(_Keywords, Result):
             facts.append(("Fitted where", f"{self.selection} (the rule does not apply this selection)"))
         return facts
 
+    def column_names(self) -> Sequence[str]:
+        """The inputs' names, or if they had none, names to show in their place."""
+        return self.names or [f"feature_{j}" for j in range(self.n_columns)]
+
+    def notes(self) -> list[str]:
+        """The definitions and the selection, for the comments of an export."""
+        return [f"{label}: {text}" for label, text in self.origin_facts()]
+
+    def to_sql(self, *, dialect: str = "standard", columns: Sequence[str] | None = None) -> str:
+        """Return one SQL expression that gives each row's bin, or NULL where `assign` would refuse the row.
+
+        Derived features are read as columns, and comments list their definitions. Learnt models are refused.
+
+        Parameters
+        ----------
+        dialect : "standard", "snowflake", "mysql", "spark" or "bigquery"
+            How names and labels are quoted. SQLite, DuckDB and PostgreSQL follow the standard.
+        columns : sequence of str, optional
+            The database's names for the inputs, if they are not the rule's.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> import sqlite3
+        >>> import suffice as sf
+        >>> query = f"SELECT {sf.EdgeRule([120, 130], ['mass']).to_sql()} FROM (SELECT 125 AS mass)"
+        >>> sqlite3.connect(":memory:").execute(query).fetchall()
+        [(1,)]
+        """
+        return sql.comments(self.notes()) + self.sql_expression(self.sql_writer(dialect, columns))
+
+    def to_cpp(self, name: str = "assign_bin") -> str:
+        """Return a C++17 header with `int name(...)`, which gives a row's bin, or −1 where `assign` refuses.
+
+        There is one argument for each of `names`. Numbers, flags and dates (in days since 1970) are double,
+        with NaN for missing. Categories are std::string_view, empty for missing. An identifier is uint64_t.
+
+        Parameters
+        ----------
+        name : str
+            The function's name.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> import suffice as sf
+        >>> "int mass_bin(double x0_mass)" in sf.EdgeRule([120, 130], ["mass"]).to_cpp("mass_bin")
+        True
+        """
+        function = cpp.Function(self.cpp_statements())
+        return cpp.header(name, self.column_names(), self.types, self.notes(), function)
+
+    def sql_writer(self, dialect: str, columns: Sequence[str] | None) -> sql.SqlWriter:
+        one_of("dialect", dialect, list(sql.DIALECTS))
+        names = self.names if columns is None else saved.texts(columns, "columns")
+        if names is None:
+            raise InputError("The rule was fitted on columns without names. Name them with columns=.")
+        self.check_width(len(names))
+        return sql.SqlWriter(names, self.types, sql.DIALECTS[dialect])
+
+    def sql_expression(self, writer: sql.SqlWriter) -> str:
+        raise InputError("A learnt model cannot be written in SQL. Export it to C++, or use suffice apply.")
+
+    def cpp_statements(self) -> list[str]:
+        """Return statements that read the encoded inputs `x`, and return the bin."""
+        raise InputError(f"A rule of the kind {self.kind!r} cannot be written in C++.")
+
     def to_dict(self) -> dict[str, Any]:
         """Return the rule as it is saved."""
         shared = saved.shared_entries(self.names, self.types, self.definitions, self.selection)
@@ -226,3 +313,21 @@ class Rule(_Keywords, Result):
         return whole_rows.map_blocks(
             self.assign, n_threads=1, drop_axis=1 if len(shape) == 1 else None, meta=meta
         )
+
+
+class ReadableRule(Rule):
+    """A rule whose bins are conditions on single columns."""
+
+    @abstractmethod
+    def cases(self) -> list[Case]:
+        """Return the conditions as data, in the order in which they are tried."""
+
+    def conditions(self) -> list[str]:
+        """Describe each bin."""
+        return describe(self.cases(), self.column_names(), self.types)
+
+    def sql_expression(self, writer: sql.SqlWriter) -> str:
+        return writer.cases(self.cases(), self.may_be_missing)
+
+    def cpp_statements(self) -> list[str]:
+        return cpp.case_statements(self.cases(), self.types, self.may_be_missing)

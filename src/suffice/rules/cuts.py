@@ -14,8 +14,8 @@ from suffice.core.inputs import Names
 from suffice.core.workers import Workers
 from suffice.display.summary import Summary
 from suffice.rules import saved
-from suffice.rules.base import Rule
-from suffice.rules.conditions import Between, Case, Clause, Missing, conditions_grid, describe
+from suffice.rules.base import ReadableRule
+from suffice.rules.conditions import Between, Case, Clause, Missing, conditions_grid
 
 MOST_LEAVES = 64
 
@@ -30,7 +30,7 @@ class Cut(NamedTuple):
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class CutRule(Rule):
+class CutRule(ReadableRule):
     """A tree of cuts. Its bins are its leaves, from the low side of every cut to the high side.
 
     Parameters
@@ -115,11 +115,6 @@ class CutRule(Rule):
             Case(number, tuple(_clause(feature, *ends) for feature, ends in boxes[leaf].items()))
             for number, leaf in enumerate(self._leaves_in_order())
         ]
-
-    def conditions(self) -> list[str]:
-        """Describe each bin."""
-        names = self.names or [f"feature_{j}" for j in range(self.n_features)]
-        return describe(self.cases(), names, self.types)
 
     def summary(self) -> Summary:
         verdict = f"A rule with {self.n_bins} bins, made of cuts."

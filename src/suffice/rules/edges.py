@@ -1,6 +1,6 @@
 """Bins along one observable."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -13,13 +13,13 @@ from suffice.core.inputs import MOST_BINS, Names
 from suffice.core.workers import Workers
 from suffice.display.summary import Summary
 from suffice.rules import saved
-from suffice.rules.base import Rule
-from suffice.rules.conditions import Between, Case, Missing, OneOf, conditions_grid, describe
+from suffice.rules.base import ReadableRule
+from suffice.rules.conditions import Between, Case, Missing, OneOf, conditions_grid
 from suffice.rules.inputs import DATE, as_days
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class EdgeRule(Rule):
+class EdgeRule(ReadableRule):
     """Bin k holds `edges[k - 1] <= value < edges[k]`, as `numpy.digitize` has it, and the ends are open.
 
     Parameters
@@ -105,7 +105,6 @@ class EdgeRule(Rule):
         return labels
 
     def cases(self) -> list[Case]:
-        """Return the conditions as data, in the order in which they are tried."""
         cases = []
         if self.missing_bin is not None and self.missing_bin > len(self.edges):
             cases.append(Case(self.missing_bin, (Missing(0),)))
@@ -116,9 +115,8 @@ class EdgeRule(Rule):
         intervals = (Between(0, ends[k], ends[k + 1], k == self.missing_bin) for k in range(len(ends) - 1))
         return cases + [Case(k, (interval,)) for k, interval in enumerate(intervals)]
 
-    def conditions(self) -> list[str]:
-        """Describe each bin."""
-        return describe(self.cases(), self.names or ["value"], self.types)
+    def column_names(self) -> Sequence[str]:
+        return self.names or ["value"]
 
     def summary(self) -> Summary:
         verdict = f"A rule with {self.n_bins} bins along one observable."

@@ -12,6 +12,7 @@ KINDS = {
     "edges": ("edges", "EdgeRule"),
     "cuts": ("cuts", "CutRule"),
     "planes": ("quantizer", "Quantizer"),
+    "features": ("features", "FeatureRules"),
     "design": ("design", "CategoryRule"),
 }
 

@@ -1,5 +1,6 @@
 """Free-form bins in score space."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -14,6 +15,7 @@ from suffice.core.workers import Workers
 from suffice.display.summary import Grid, Summary
 from suffice.rules import saved
 from suffice.rules.base import Rule
+from suffice.rules.export import cpp, sql
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -80,12 +82,20 @@ class Quantizer(Rule):
             raise InputError(f"The scores reach {np.abs(values).max():g}, which is too large for this rule.")
         return labels
 
+    def sql_expression(self, writer: sql.SqlWriter) -> str:
+        return writer.planes(self.slopes, self.offsets)
+
+    def cpp_statements(self) -> list[str]:
+        return cpp.plane_statements(self.slopes, self.offsets)
+
+    def column_names(self) -> Sequence[str]:
+        return self.names or [f"score_{j}" for j in range(self.n_columns)]
+
     def summary(self) -> Summary:
-        names = self.names or [f"score_{j}" for j in range(self.n_columns)]
         rows = [[k, *row] for k, row in enumerate(self.planes.tolist())]
         return Summary(
             f"A rule with {self.n_bins} bins. "
             "Each row goes to the bin with the highest slopes · scores + offset.",
             self.origin_facts(),
-            [Grid("Slopes and offsets", ["bin", *names, "offset"], rows)],
+            [Grid("Slopes and offsets", ["bin", *self.column_names(), "offset"], rows)],
         )
