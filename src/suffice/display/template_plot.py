@@ -1,6 +1,6 @@
 """The expected yields of a design's categories."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import cycle
 
 import numpy as np
@@ -22,6 +22,7 @@ def draw_templates(
     yields: Floats,
     variances: Floats,
     ax: Axes | None = None,
+    channels: Mapping[str, int] | None = None,
 ) -> Axes:
     """Stack the backgrounds, with the error of their simulation, and outline each signal from zero.
 
@@ -56,5 +57,18 @@ def draw_templates(
     ax.xaxis.set_major_locator(MaxNLocator(12, integer=True, min_n_ticks=1))
     ax.grid(False, axis="x")
     ax.set(xlabel="bin", ylabel="expected events", xlim=(edges[0], edges[-1]))
+    if channels and len(channels) > 1:
+        _mark_channels(ax, channels)
     legend(ax, entries, loc="lower left", bbox_to_anchor=(0, 1), ncols=3, borderaxespad=0.2, columnspacing=1)
     return ax
+
+
+def _mark_channels(ax: Axes, channels: Mapping[str, int]) -> None:
+    """Rule off the channels, and name them in place of the bins."""
+    sizes = np.array(list(channels.values()))
+    stops = sizes.cumsum() - 0.5
+    for stop in stops[:-1]:
+        ax.axvline(stop, color="black", linewidth=0.8)
+    slant = {"rotation": 30, "ha": "right"} if len(sizes) > 3 else {}
+    ax.set_xticks(stops - sizes / 2, [short(name, 18) for name in channels], **slant)
+    ax.set_xlabel("bins of each channel")

@@ -4,25 +4,36 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from itertools import count
+from typing import NamedTuple
 
 CHANNEL = "categories"
 DATA = "data_obs"
 POI = "mu"
-STAT_ERROR = f"staterror_{CHANNEL}"
 
 # The datacard's keywords, and names that Combine or HistFactory give a meaning of their own.
 _KEYWORDS = {DATA, "bin", "process", "rate", "shapes", "observation", "Observation", "imax", "jmax", "kmax"}
-_PARAMETERS = {POI, STAT_ERROR, CHANNEL, "r", "MH", "lumi", "Lumi", "CMS_th1x", "CMS_channel"}
+_PARAMETERS = {POI, "r", "MH", "lumi", "Lumi", "CMS_th1x", "CMS_channel"}
 _LONGEST = 64
 
 
-def exported_names(
-    processes: Iterable[str], variations: Iterable[str]
-) -> tuple[dict[str, str], dict[str, str]]:
-    """Map the processes, and the variations, to distinct ASCII identifiers."""
+class Names(NamedTuple):
+    processes: dict[str, str]
+    variations: dict[str, str]
+    channels: dict[str, str]
+
+
+def exported_names(processes: Iterable[str], variations: Iterable[str], channels: Iterable[str]) -> Names:
+    """Map the names of each kind to distinct ASCII identifiers."""
     spelled = _assign(list(processes), "process", _KEYWORDS)
+    regions = _assign(list(channels), "channel", _KEYWORDS)
     own = {make(name) for name in spelled.values() for make in (strength, normalisation)}
-    return spelled, _assign(list(variations), "variation", _KEYWORDS | _PARAMETERS | own)
+    own |= {name for region in regions.values() for name in (region, stat_error(region))}
+    return Names(spelled, _assign(list(variations), "variation", _KEYWORDS | _PARAMETERS | own), regions)
+
+
+def stat_error(channel: str, signal: str | None = None) -> str:
+    """Name the simulation's error on a channel's backgrounds, or on one of its signals."""
+    return f"staterror_{channel}" + (f"__{signal}" if signal else "")
 
 
 def strength(process: str) -> str:

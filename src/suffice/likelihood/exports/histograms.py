@@ -7,27 +7,38 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from suffice.core.arrays import Floats
+from suffice.core.checks import one_of
 from suffice.core.errors import require
 from suffice.core.files import PathLike, atomic_path
-from suffice.design.exports import names
+from suffice.likelihood.exports import names
 
 if TYPE_CHECKING:
-    from suffice.design.templates import Templates
+    from suffice.likelihood.templates import Templates
 
 Contents = dict[str, tuple[Floats, Floats]]  # yields and variances, by the histogram's name
 
 
-def by_process(templates: "Templates") -> dict[str, Any]:
-    rows = zip(templates.processes, templates.yields, templates.variances, strict=True)
+def by_process(templates: "Templates", channel: str | None) -> dict[str, Any]:
+    if channel is not None:
+        one_of("channel", channel, list(templates.slices))
+    bins = slice(None) if channel is None else templates.slices[channel]
+    rows = zip(templates.processes, templates.yields[:, bins], templates.variances[:, bins], strict=True)
     return {process: _histogram(process, yields, variances) for process, yields, variances in rows}
 
 
 def save(templates: "Templates", path: PathLike, inputs: Iterable[PathLike]) -> None:
-    processes, variations = names.exported_names(templates.processes, templates.variations)
+    spelled = names.exported_names(templates.processes, templates.variations, templates.slices)
     contents: Contents = {}
-    for p, process in enumerate(processes.values()):
-        varied = {variations[name]: (up[p], down[p]) for name, (up, down) in templates.variations.items()}
-        contents |= family(process, templates.yields[p], templates.variances[p], varied)
+    for channel, bins in templates.slices.items():
+        folder = f"{spelled.channels[channel]}/" if len(templates.slices) > 1 else ""
+        for p, process in enumerate(spelled.processes.values()):
+            varied = {
+                spelled.variations[name]: (up[p, bins], down[p, bins])
+                for name, (up, down) in templates.variations.items()
+            }
+            contents |= family(folder + process, templates.yields[p, bins], templates.variances[p, bins], varied)
+        if templates.observed is not None:
+            contents[folder + names.DATA] = templates.observed[bins], templates.observed[bins]
     with atomic_path(path, inputs) as scratch:
         write_root(scratch, contents)
 

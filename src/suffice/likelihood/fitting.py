@@ -1,0 +1,237 @@
+"""The least deviance of a model on given counts, with one strength held: Newton's method within bounds.
+
+Local parameters are eliminated bin by bin, so a step solves only for the shared ones.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import cho_solve
+from scipy.linalg.lapack import dpotrf
+
+from suffice.core.arrays import Floats
+from suffice.likelihood.interpolation import smooth_abs
+from suffice.likelihood.linear import information
+from suffice.likelihood.model import Flags, Model, Prediction
+
+MOST_STEPS = 200
+TOLERANCE = 1e-6  # of the deviance, that a further step may promise
+RIDGE = 1e-11
+# Other minima are looked for at these pulls, in standard deviations.
+PULLS = np.linspace(-4, 4, 161)
+MOST_RESTARTS = 3  # that fail in a row
+
+
+class Minimum(NamedTuple):
+    deviance: float
+    slope: float  # of the least deviance, by the held strength
+    prediction: Prediction
+    converged: bool
+
+
+class _Quadratic(NamedTuple):
+    """Half the deviance about a point, after the local parameters have adapted."""
+
+    gradient: Floats
+    matrix: Floats
+    residuals: Floats  # the derivative of half the deviance by each expected count
+    weights: Floats  # its curvature, lowered by the local parameters
+    local_gradient: Floats
+    local_freedom: Floats  # the inverse curvature of each constraint, or 0 if it cannot move
+    offsets: Floats  # how far the local parameters' own gradients would move each bin down
+
+
+class Fit:
+    """Twice the negative log likelihood of `counts` in the `used` bins, less that of a perfect fit."""
+
+    def __init__(self, model: Model, counts: Floats, used: Flags, held: int) -> None:
+        self.model, self.used, self.held = model, used, held
+        self.counts = np.where(used, counts, 0.0)
+        self.fixed = model.parameters.fixed.copy()
+        self.fixed[list(model.signals.values())] = False
+        self.fixed[held] = True
+
+    def deviance(self, prediction: Prediction) -> float:
+        """Return infinity where a count that was seen is impossible."""
+        parameters, point = self.model.parameters, prediction.point
+        counted = parameters.is_poisson
+        pulls = np.square(point - parameters.nominal)
+        pulls[counted] = parameters.nominal[counted] * poisson(parameters.nominal[counted], point[counted])
+        total = poisson(self.counts[self.used], prediction.expected[self.used]).sum()
+        total += pulls @ parameters.precision
+        return float(total) if np.isfinite(total) else math.inf
+
+    def minimise(self, start: Floats, strength: float) -> Minimum:
+        """Descend to the nearest minimum."""
+        point = start.copy()
+        point[self.held] = strength
+        with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+            return self._descend(self.model.at(point))
+
+    def lowest(self, found: Minimum) -> Minimum:
+        """Look for lower minima, which variations that move the same way up and down can make."""
+        while math.isfinite(found.deviance):
+            trials = (self.minimise(start, start[self.held]) for start in self._other_basins(found))
+            lower = next((t for t in trials if t.deviance < (1 - 100 * TOLERANCE) * found.deviance), None)
+            if lower is None:
+                break
+            found = lower
+        return found
+
+    def _descend(self, here: Prediction) -> Minimum:
+        deviance = self.deviance(here)
+        if deviance == math.inf:
+            return Minimum(deviance, math.nan, here, True)
+        is_near = False
+        for _ in range(MOST_STEPS):
+            quadratic = self._quadratic(here)
+            step = self._step(here, quadratic, exact=is_near)
+            slope = 2 * float(quadratic.gradient[self.held] + quadratic.matrix[self.held] @ step[: self.model.n_shared])
+            promise = -float(self._gradient(here, quadratic) @ step)
+            if promise <= TOLERANCE * deviance + 1e-14:
+                return Minimum(deviance, slope, here, True)
+            lower = self._line_search(here, deviance, step, promise)
+            if lower is None:
+                return Minimum(deviance, slope, here, promise < 0.01 * deviance + 1e-9)
+            here, deviance = lower
+            is_near = promise < deviance
+        return Minimum(deviance, slope, here, False)
+
+    def _line_search(
+        self, here: Prediction, deviance: float, step: Floats, promise: float
+    ) -> tuple[Prediction, float] | None:
+        parameters, length = self.model.parameters, 1.0
+        while length > 1e-9:
+            point = np.where(self.fixed, here.point, (here.point + length * step).clip(parameters.lower, parameters.upper))
+            there = self.model.at(point)
+            trial = self.deviance(there)
+            if trial < deviance - 0.1 * length * promise:
+                return there, trial
+            length *= 0.4
+        return None
+
+    def _constraints(self, point: Floats) -> tuple[Floats, Floats]:
+        """Return the gradient and the curvature of half their deviance."""
+        parameters = self.model.parameters
+        ratio = np.divide(parameters.nominal, point, out=np.ones_like(point), where=parameters.is_poisson)
+        return parameters.precision * ratio * (point - parameters.nominal), parameters.precision * ratio**2
+
+    def _gradient(self, here: Prediction, quadratic: _Quadratic) -> Floats:
+        shared = quadratic.gradient + here.jacobian @ (quadratic.weights * quadratic.offsets)
+        return np.concatenate([shared, quadratic.local_gradient])
+
+    def _quadratic(self, here: Prediction) -> _Quadratic:
+        model, parameters = self.model, self.model.parameters
+        local, bins = slice(model.n_shared, None), parameters.local_bins
+        expected = np.abs(here.expected).clip(min=1e-12)
+        residuals = self.used * (np.sign(here.expected) - self.counts / expected)
+        # An empty bin has no curvature of its own, and borrows a little to keep the steps short.
+        weights = self.used * np.maximum(self.counts / expected, 0.05) / expected
+        pull, stiffness = self._constraints(here.point)
+
+        slopes = here.local_slopes
+        local_gradient = slopes * residuals[bins] + pull[local]
+        bound = np.where(local_gradient > 0, parameters.lower[local], parameters.upper[local])
+        is_stuck = self.fixed[local] | (here.point[local] == bound)
+        freedom = ~is_stuck / (stiffness[local] + 1e-8 * weights[bins] * slopes**2 + 1e-30)
+        weights = weights / (1 + weights * np.bincount(bins, freedom * slopes**2, model.n_bins))
+        offsets = np.bincount(bins, freedom * slopes * local_gradient, model.n_bins).astype(np.float64)
+
+        gradient = here.jacobian @ (residuals - weights * offsets) + pull[: model.n_shared]
+        matrix = information(here.jacobian * np.sqrt(weights), stiffness[: model.n_shared])
+        return _Quadratic(gradient, matrix, residuals, weights, local_gradient, freedom, offsets)
+
+    def _step(self, here: Prediction, quadratic: _Quadratic, exact: bool) -> Floats:
+        """Far from the minimum, and wherever they bend the wrong way, second derivatives are left out."""
+        shared = None
+        if exact:
+            curvature = here.curvature(quadratic.residuals)
+            shared = self._bounded_step(here.point, quadratic.gradient, quadratic.matrix + curvature)
+            if shared is None:
+                stiffer = quadratic.matrix + np.diag(curvature.diagonal().clip(min=0))
+                shared = self._bounded_step(here.point, quadratic.gradient, stiffer)
+        if shared is None:
+            shared = self._bounded_step(here.point, quadratic.gradient, quadratic.matrix)
+        if shared is None:
+            return np.zeros_like(here.point)
+        forces = quadratic.weights * (shared @ here.jacobian - quadratic.offsets)
+        local = quadratic.local_gradient + here.local_slopes * forces[self.model.parameters.local_bins]
+        return np.concatenate([shared, -quadratic.local_freedom * local])
+
+    def _bounded_step(self, point: Floats, gradient: Floats, matrix: Floats) -> Floats | None:
+        """Minimise a quadratic, holding each parameter at a bound from when the path meets it."""
+        shared, parameters = slice(len(gradient)), self.model.parameters
+        least, most = (parameters.lower - point)[shared], (parameters.upper - point)[shared]
+        free = ~self.fixed[shared] & (np.where(gradient > 0, least, most) != 0)
+        step = np.zeros_like(gradient)
+        while free.any():
+            move = _solve(matrix[np.ix_(free, free)], -(gradient + matrix @ step)[free])
+            if move is None:
+                return None
+            room = np.where(move < 0, least[free], most[free]) - step[free]
+            reach = np.divide(room, move, out=np.full_like(move, np.inf), where=move != 0)
+            step[free] += min(reach.min(), 1.0) * move
+            if not reach.min() < 1:
+                break
+            stopped = np.flatnonzero(free)[reach.argmin()]
+            # A hair past the bound, so that clipping leaves the parameter exactly on it.
+            step[stopped] *= 1 + 1e-12
+            free[stopped] = False
+        return step
+
+    def _other_basins(self, found: Minimum) -> list[Floats]:
+        """Scan each lopsided nuisance while the others follow linearly, and return the best other dips."""
+        here, parameters = found.prediction, self.model.parameters
+        shared = slice(self.model.n_shared)
+        inside = (parameters.lower < here.point) & (here.point < parameters.upper)
+        free = np.flatnonzero((~self.fixed & inside)[shared])
+        even = here.lopsided_parts()[free]
+        quadratic = self._quadratic(here)
+        own = np.square(even) @ quadratic.weights
+        # A dip needs a part that the data can feel.
+        lopsided = np.flatnonzero(own > 1e-4)
+        if not len(lopsided):
+            return []
+        covariance = _solve(quadratic.matrix[np.ix_(free, free)], np.eye(len(free)))
+        if covariance is None:
+            return []
+        even, scanned = even[lopsided], free[lopsided]
+        overlaps = (here.jacobian @ (even * quadratic.weights).T)[free]
+        responses = covariance @ overlaps
+        unabsorbed = own[lopsided] - np.einsum("pj,pj->j", overlaps, responses)
+
+        widths = np.where(parameters.precision > 0, parameters.precision, 1.0)[scanned, None] ** -0.5
+        now = here.point[scanned, None]
+        places = (widths * PULLS).clip(parameters.lower[scanned, None], parameters.upper[scanned, None])
+        size, slope, _ = smooth_abs(now / widths)
+        bends = widths * (smooth_abs(places / widths)[0] - size) - slope * (places - now)
+        moves = places - now + bends * responses[lopsided, np.arange(len(lopsided)), None]
+        forces = moves / covariance[lopsided, lopsided, None]
+        rises = bends * (2 * (even @ quadratic.residuals)[:, None] + bends * unabsorbed[:, None]) + moves * forces
+
+        padded = np.pad(rises, ((0, 0), (1, 1)), constant_values=np.inf)
+        is_dip = (rises < padded[:, :-2]) & (rises <= padded[:, 2:]) & (np.abs(places - now) > 0.07 * widths)
+        # The scan is only approximate, so dips that seem a little higher are tried too.
+        dips = np.argwhere(is_dip & (rises < 0.25 * found.deviance))
+        starts = []
+        for row, column in sorted(dips.tolist(), key=lambda dip: rises[dip[0], dip[1]])[:MOST_RESTARTS]:
+            start = here.point.copy()
+            start[free] += covariance[lopsided[row]] * forces[row, column] - responses[:, row] * bends[row, column]
+            starts.append(np.where(self.fixed, start, start.clip(parameters.lower, parameters.upper)))
+        return starts
+
+
+def poisson(counts: Floats, means: Floats) -> Floats:
+    """Return the deviance of each count. Where nothing was seen, a negative mean counts by its size."""
+    seen = counts > 0
+    with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
+        excess = (means - counts) / np.where(seen, counts, 1.0)
+        return np.where(seen, 2 * counts * (excess - np.log1p(excess)), 2 * np.abs(means))
+
+
+def _solve(matrix: Floats, right: Floats) -> Floats | None:
+    """Return None unless the matrix is positive definite."""
+    matrix = matrix + np.diag(RIDGE * np.abs(matrix.diagonal()) + 1e-30)
+    factor, failed = dpotrf(matrix, lower=True, overwrite_a=True)
+    return None if failed else np.asarray(cho_solve((factor, True), right, check_finite=False))

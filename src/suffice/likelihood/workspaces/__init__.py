@@ -1,0 +1,1 @@
+"""pyhf workspaces: reading them, their likelihood, and merging their bins."""
