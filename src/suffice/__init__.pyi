@@ -32,7 +32,6 @@ from .core.errors import SufficeWarning as SufficeWarning
 from .core.inputs import ScoreTable as ScoreTable
 from .design.design import Design as Design
 from .design.histograms import MergedHistograms as MergedHistograms
-from .design.templates import Templates as Templates
 from .knees.config import RobustKneeConfig as RobustKneeConfig
 from .knees.confirm import PreparedCurve as PreparedCurve
 from .knees.confirm import SegmentEvidence as SegmentEvidence
@@ -45,6 +44,7 @@ from .knees.results import KneesResult as KneesResult
 from .knees.several import robust_knees as robust_knees
 from .knees.single import robust_elbow as robust_elbow
 from .knees.single import robust_knee as robust_knee
+from .likelihood.templates import Templates as Templates
 from .rules.cuts import CutRule as CutRule
 from .rules.design import CategoryRule as CategoryRule
 from .rules.edges import EdgeRule as EdgeRule

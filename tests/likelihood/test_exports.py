@@ -20,6 +20,7 @@ PLAIN = Templates(("higgs", "top", "zz"), ("higgs",), YIELDS, 0.3 * YIELDS)
 FULL = dataclasses.replace(
     PLAIN, priors={"zz": 0.2}, variations={"jes": (YIELDS * (1 + TILT), YIELDS * (1 - TILT))}
 )
+FAINT = np.array([[0.005], [1], [1]])
 SIGNED = np.array([[-0.2, 6, 14, 25, 30], [900, 400, 120, 30, -0.5], [100, 0, 90, 40, 12]])
 
 
@@ -35,7 +36,7 @@ CASES = {
     "no simulation error": changed(variances=5 * YIELDS, mc_error=False),
     "poor simulation": changed(variances=2 * YIELDS),
     "two signals": changed(signals=("zz", "higgs"), priors={"top": 0.1}),
-    "faint signal": changed(yields=YIELDS * [[0.005], [1], [1]], variations={}),
+    "faint signal": changed(yields=YIELDS * FAINT, variances=0.3 * YIELDS * FAINT**2, variations={}),
     "large yields": changed(yields=YIELDS * 1e3, variations={}),
     "negative yields": changed(yields=SIGNED, variations={"jes": (SIGNED * (1 + TILT), SIGNED * (1 - TILT))}),
     "empty bin": changed(yields=YIELDS * [1, 1, 0, 1, 1], variances=YIELDS * [1, 1, 0, 1, 1], variations={}),
@@ -151,7 +152,8 @@ def test_the_datacard_is_well_formed_and_keeps_bin_totals(case, tmp_path):
     assert processes[0] == templates.signals[0]
     assert ("categories" in rest) == templates.mc_error
     assert sum(found[p][0] for p in processes) == pytest.approx(templates.yields.sum(0))
-    assert np.array([found[p][1] for p in templates.processes]) == pytest.approx(templates.variances)
+    filled = (templates.yields > 0) | ~templates.is_signal[:, None]
+    assert np.array([found[p][1] for p in templates.processes]) == pytest.approx(templates.variances * filled)
 
 
 def test_the_datacard_states_each_kind_of_uncertainty(tmp_path):
@@ -209,7 +211,7 @@ def check_names(templates, folder):
     assert [name for name in rest if rest[name][0] == "shape"] == list(spelled["variations"].values())
     model, _ = load(templates.to_pyhf())
     assert sorted(model.config.samples) == sorted(processes)
-    assert len(model.config.parameters) == len(processes) + len(templates.variations) + 1
+    assert len(model.config.parameters) == len(processes) + len(templates.variations) + 2
 
 
 def test_awkward_names_stay_valid_and_distinct(tmp_path):
@@ -298,6 +300,11 @@ def test_templates_describe_themselves():
         ({"variations": {"jes": YIELDS}}, r"\(up, down\)"),
         ({"edges": [1, 2]}, "4 inner edges"),
         ({"yields": YIELDS * [[1], [1], [0]]}, "yield of 'zz' is 0"),
+        ({"yields": YIELDS * [[1] * 5, [1, 1, 1, 1, 0], [1, 1, 1, 1, 0]]}, "background in bin 4 is 0"),
+        ({"channels": {"SR": 3, "CR": 1}}, "4 bins in all, and yields has 5"),
+        ({"channels": {"SR": 3, "CR": 2}, "edges": [1, 2, 3, 4]}, "map some of the channels"),
+        ({"observed": [1, 2, 3]}, "5 counts"),
+        ({"yields": YIELDS * [1, 0, 1, 1, 1], "observed": [1] * 5}, "data in bin 1, where nothing"),
         ({"yields": YIELDS * [1, 1, 1, 1, -1]}, "background in bin 4 is -18"),
     ],
 )

@@ -18,8 +18,8 @@ from suffice.design.classifier import cross_fit
 from suffice.design.events import Events
 from suffice.design.model import FitModel, Ledger
 from suffice.design.selection import Selector
-from suffice.design.templates import Templates
 from suffice.display.summary import Grid, Result, Summary, plain
+from suffice.likelihood.templates import Templates
 from suffice.rules.design import CategoryRule
 from suffice.rules.edges import EdgeRule
 
@@ -48,7 +48,7 @@ class Categories(Result):
     warnings: tuple[str, ...]
 
     @property
-    def edges(self) -> Floats | None:
+    def edges(self) -> Any:
         """The inner edges, if the categories are intervals of one number."""
         return self.templates.edges
 

@@ -19,7 +19,7 @@ from suffice.core.inputs import (
 )
 from suffice.core.names import is_about_weights, is_identifier_name, is_weight_name
 from suffice.design.model import FitModel, process_name
-from suffice.design.templates import Templates
+from suffice.likelihood.templates import Templates
 
 LEAST_EVENTS = 20  # of a process, so that every training fold has some
 MOST_PROCESSES, MOST_VARIATIONS = 50, 200

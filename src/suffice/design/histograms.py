@@ -14,8 +14,8 @@ from suffice.design.design import Categories, check_count, figures, unmeasured
 from suffice.design.grouping import best_edges
 from suffice.design.model import FitModel, Ledger, process_name, sum_by
 from suffice.design.selection import AUTO_SLACK
-from suffice.design.templates import Templates
 from suffice.display.summary import Summary, plain
+from suffice.likelihood.templates import Templates
 
 MOST_FINE_BINS = 100_000
 MOST_AUTO_BINS = 24

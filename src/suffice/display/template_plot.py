@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from itertools import cycle
 
 import numpy as np
-from matplotlib.artist import Artist
+from matplotlib.artist import Artist, setp
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
@@ -69,6 +69,7 @@ def _mark_channels(ax: Axes, channels: Mapping[str, int]) -> None:
     stops = sizes.cumsum() - 0.5
     for stop in stops[:-1]:
         ax.axvline(stop, color="black", linewidth=0.8)
-    slant = {"rotation": 30, "ha": "right"} if len(sizes) > 3 else {}
-    ax.set_xticks(stops - sizes / 2, [short(name, 18) for name in channels], **slant)
+    ax.set_xticks(stops - sizes / 2, [short(name, 18) for name in channels])
+    if len(sizes) > 3:
+        setp(ax.get_xticklabels(), rotation=30, horizontalalignment="right")
     ax.set_xlabel("bins of each channel")

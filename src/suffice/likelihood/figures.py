@@ -125,7 +125,9 @@ class Figures(Quoting, Result):
         return Summary(f"The fit gives {self.sentence()}.", grids=[self.grid()], warnings=self.cautions)
 
     def to_dict(self) -> dict[str, Any]:
-        names = [name + ending for ending in ("", "s") for name in ("sigma", "interval", "significance", "limit")]
+        names = [
+            name + ending for ending in ("", "s") for name in ("sigma", "interval", "significance", "limit")
+        ]
         return {name: plain(getattr(self, name)) for name in names}
 
 
@@ -231,7 +233,9 @@ class AsimovFigures(Figures):
         found = [*self._given_cautions]
         for name, index in self.model.signals.items():
             found += self._sparse_bins(name, index)
-        if not all(test.minimum.converged for test in (*self.discoveries.values(), *self.exclusions.values())):
+        if not all(
+            test.minimum.converged for test in (*self.discoveries.values(), *self.exclusions.values())
+        ):
             found.append("A fit did not converge, so the significance and the limit may be too good.")
         return tuple(dict.fromkeys(found))
 
@@ -302,9 +306,9 @@ class AsimovFigures(Figures):
         if shares[few].sum() > NOTABLE_SHARE * shares.sum():
             least = background[np.where(few, shares, 0).argmax()]
             found.append(
-                f"Much of the sensitivity comes from {self._bins(few, shares)}, with as little as {least:.2g} "
-                "background events. The asymptotic significance and limit are rough there: check them with "
-                f"toys, or pass min_weight={FEW_EVENTS:g}."
+                f"Much of the sensitivity comes from {self._bins(few, shares)}, with as little as "
+                f"{least:.2g} background events. The asymptotic significance and limit are rough there: "
+                f"check them with toys, or pass min_weight={FEW_EVENTS:g}."
             )
         return found
 

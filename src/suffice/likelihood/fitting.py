@@ -87,7 +87,9 @@ class Fit:
         for _ in range(MOST_STEPS):
             quadratic = self._quadratic(here)
             step = self._step(here, quadratic, exact=is_near)
-            slope = 2 * float(quadratic.gradient[self.held] + quadratic.matrix[self.held] @ step[: self.model.n_shared])
+            slope = 2 * float(
+                quadratic.gradient[self.held] + quadratic.matrix[self.held] @ step[: self.model.n_shared]
+            )
             promise = -float(self._gradient(here, quadratic) @ step)
             if promise <= TOLERANCE * deviance + 1e-14:
                 return Minimum(deviance, slope, here, True)
@@ -103,7 +105,9 @@ class Fit:
     ) -> tuple[Prediction, float] | None:
         parameters, length = self.model.parameters, 1.0
         while length > 1e-9:
-            point = np.where(self.fixed, here.point, (here.point + length * step).clip(parameters.lower, parameters.upper))
+            point = np.where(
+                self.fixed, here.point, (here.point + length * step).clip(parameters.lower, parameters.upper)
+            )
             there = self.model.at(point)
             trial = self.deviance(there)
             if trial < deviance - 0.1 * length * promise:
@@ -208,7 +212,9 @@ class Fit:
         bends = widths * (smooth_abs(places / widths)[0] - size) - slope * (places - now)
         moves = places - now + bends * responses[lopsided, np.arange(len(lopsided)), None]
         forces = moves / covariance[lopsided, lopsided, None]
-        rises = bends * (2 * (even @ quadratic.residuals)[:, None] + bends * unabsorbed[:, None]) + moves * forces
+        rises = (
+            bends * (2 * (even @ quadratic.residuals)[:, None] + bends * unabsorbed[:, None]) + moves * forces
+        )
 
         padded = np.pad(rises, ((0, 0), (1, 1)), constant_values=np.inf)
         is_dip = (rises < padded[:, :-2]) & (rises <= padded[:, 2:]) & (np.abs(places - now) > 0.07 * widths)
@@ -217,7 +223,9 @@ class Fit:
         starts = []
         for row, column in sorted(dips.tolist(), key=lambda dip: rises[dip[0], dip[1]])[:MOST_RESTARTS]:
             start = here.point.copy()
-            start[free] += covariance[lopsided[row]] * forces[row, column] - responses[:, row] * bends[row, column]
+            start[free] += (
+                covariance[lopsided[row]] * forces[row, column] - responses[:, row] * bends[row, column]
+            )
             starts.append(np.where(self.fixed, start, start.clip(parameters.lower, parameters.upper)))
         return starts
 

@@ -96,8 +96,8 @@ class Linear:
         """Return Σ V d dᵀ / (ν + V) over cells, where d is a sample's loadings less its bin's mean ones."""
         loadings, yields, variances = self.simulation
         variance = self.variance[self.usable]
-        # Each free normalisation absorbs one bin's worth of the noise.
-        left = max(1 - np.count_nonzero(self.prior == 0) / max(len(variance), 1), 0.0)
+        # Each free normalisation but the strength in question absorbs one bin's worth of the noise.
+        left = max(1 - (np.count_nonzero(self.prior == 0) - 1) / max(len(variance), 1), 0.0)
         sizes = left * variances[:, self.usable] / variance
         means = loadings @ yields[:, self.usable] / variance
         cross = loadings @ (sizes @ means.T)

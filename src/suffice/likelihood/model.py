@@ -84,7 +84,7 @@ class Model:
 
     @cached_property
     def n_bins(self) -> int:
-        return max(bins.stop for bins in self.channels.values())
+        return int(self.cells.bins[-1]) + 1
 
     @cached_property
     def n_shared(self) -> int:
@@ -229,7 +229,9 @@ class Prediction:
         """Add up, by parameter and bin, relative changes of samples and entries of morphs."""
         model = self.model
         weights = entries * self._live_scales[model.morphs.odd.indices]
-        table = _sums(model.morph_entries[1], weights, model.n_shared * model.n_bins).reshape(-1, model.n_bins)
+        table = _sums(model.morph_entries[1], weights, model.n_shared * model.n_bins).reshape(
+            -1, model.n_bins
+        )
         for bins, samples, cells in model.blocks:
             table[:, bins] += loadings[:, samples] @ self.yields[cells].reshape(-1, bins.stop - bins.start)
         return table

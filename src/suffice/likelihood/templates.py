@@ -127,7 +127,9 @@ class Templates(HasFigures, Result):
         _distinct(channels, "channels")
         sizes = {str(name): whole_number(f"The size of {name!r}", n, 1) for name, n in channels.items()}
         if sum(sizes.values()) != self.n_bins:
-            raise InputError(f"The channels have {sum(sizes.values())} bins in all, and yields has {self.n_bins}.")
+            raise InputError(
+                f"The channels have {sum(sizes.values())} bins in all, and yields has {self.n_bins}."
+            )
         return sizes
 
     def _checked_edges(self, edges: Any) -> Any:
@@ -140,7 +142,9 @@ class Templates(HasFigures, Result):
         if not isinstance(edges, Mapping) and len(self.slices) == 1:
             return checked(edges, slice(0, self.n_bins))
         if not isinstance(edges, Mapping) or not set(edges) <= set(self.slices):
-            raise InputError(f"edges must map some of the channels {listing(self.slices)} to their inner edges.")
+            raise InputError(
+                f"edges must map some of the channels {listing(self.slices)} to their inner edges."
+            )
         return {name: checked(given, self.slices[name]) for name, given in edges.items()}
 
     def _counts(self, observed: Any) -> Floats:
@@ -159,7 +163,9 @@ class Templates(HasFigures, Result):
         """The bins of each channel."""
         sizes = self.channels or {names.CHANNEL: self.n_bins}
         stops = np.cumsum(list(sizes.values())).tolist()
-        return {name: slice(stop - size, stop) for (name, size), stop in zip(sizes.items(), stops, strict=True)}
+        return {
+            name: slice(stop - size, stop) for (name, size), stop in zip(sizes.items(), stops, strict=True)
+        }
 
     @property
     def channel_edges(self) -> Mapping[str, Floats]:
@@ -304,7 +310,7 @@ class Templates(HasFigures, Result):
         return found
 
     def sigma_without(self) -> Mapping[str, float]:
-        """Return `sigma` without finite simulation, without the normalisations, and without the variations."""
+        """Return `sigma` without each of finite simulation, the normalisations and the variations."""
         return self.figures.sigma_without
 
     def limited_by(self) -> str:
@@ -313,7 +319,11 @@ class Templates(HasFigures, Result):
 
     def exported_names(self) -> dict[str, dict[str, str]]:
         """Return what the exports call the ``"processes"``, ``"variations"`` and any ``"channels"``."""
-        return {kind: own for kind, own in self._export.names._asdict().items() if kind != "channels" or self.channels}
+        return {
+            kind: own
+            for kind, own in self._export.names._asdict().items()
+            if kind != "channels" or self.channels
+        }
 
     def to_hist(self, channel: str | None = None) -> dict[str, Any]:
         """Return a weighted `hist.Hist` for each process, over the bin numbers of one channel or of all."""
@@ -352,7 +362,9 @@ class Templates(HasFigures, Result):
         """Tabulate the yields, and any further columns, by bin."""
         header, table = ["bin", *self.processes, *columns], np.vstack([self.yields, *columns.values()]).T
         rows = [
-            [name, k, *row] for name, bins in self.slices.items() for k, row in enumerate(table[bins].tolist())
+            [name, k, *row]
+            for name, bins in self.slices.items()
+            for k, row in enumerate(table[bins].tolist())
         ]
         if len(self.slices) == 1:
             return Grid("Expected yields", header, [row[1:] for row in rows])
@@ -408,7 +420,9 @@ def fit_roles(processes: Sequence[str], signal: Any, priors: Any) -> tuple[tuple
     signals = tuple(dict.fromkeys(map(find, [signal] if np.ndim(signal) == 0 else signal)))
     if not isinstance(priors or {}, Mapping):
         raise InputError("priors must map processes to relative errors, such as {'ZZ': 0.1}.")
-    errors = {find(key): non_negative(f"The prior of {key!r}", error) for key, error in (priors or {}).items()}
+    errors = {
+        find(key): non_negative(f"The prior of {key!r}", error) for key, error in (priors or {}).items()
+    }
     _check_known(processes, signal=signals, priors=errors)
     if not 0 < len(signals) < len(processes):
         raise InputError(f"There must be a signal and a background among the processes {listing(processes)}.")
@@ -418,7 +432,9 @@ def fit_roles(processes: Sequence[str], signal: Any, priors: Any) -> tuple[tuple
 def _check_known(processes: Sequence[str], **arguments: Iterable[str]) -> None:
     for what, given in arguments.items():
         if unknown := [name for name in given if name not in processes]:
-            raise InputError(f"{what} names {listing(unknown)}, but the processes are {listing(processes, 40)}.")
+            raise InputError(
+                f"{what} names {listing(unknown)}, but the processes are {listing(processes, 40)}."
+            )
 
 
 def _distinct(given: Iterable[object], what: str) -> tuple[str, ...]:

@@ -17,7 +17,7 @@ from suffice.likelihood.exports.model import Export, Sample
 _RULE = "-" * 40
 # Combine takes the logarithm of a varied total, so a process that vanishes keeps this share.
 _LEAST_VARIED_SHARE = 1e-3
-# With less than this share of a variation's effect common to both sides, the tools' blends differ by under 3%.
+# With a smaller share of a variation common to both sides, the tools' blends differ by under 3% of it.
 _LOPSIDED = 0.15
 
 
@@ -81,7 +81,11 @@ def _text(export: Export, shapes_file: str) -> str:
         ["rate", "", *(f"{sample.yields.sum():.10g}" for sample in samples)],
     ]
     nuisances = [
-        [names.normalisation(name), "lnN", *(f"{s.prior_factor:.10g}" if o.name == name else "-" for o in samples)]
+        [
+            names.normalisation(name),
+            "lnN",
+            *(f"{s.prior_factor:.10g}" if o.name == name else "-" for o in samples),
+        ]
         for name, s in by_name.items()
         if s.prior_factor
     ]

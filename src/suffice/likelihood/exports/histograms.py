@@ -36,7 +36,9 @@ def save(templates: "Templates", path: PathLike, inputs: Iterable[PathLike]) -> 
                 spelled.variations[name]: (up[p, bins], down[p, bins])
                 for name, (up, down) in templates.variations.items()
             }
-            contents |= family(folder + process, templates.yields[p, bins], templates.variances[p, bins], varied)
+            contents |= family(
+                folder + process, templates.yields[p, bins], templates.variances[p, bins], varied
+            )
         if templates.observed is not None:
             contents[folder + names.DATA] = templates.observed[bins], templates.observed[bins]
     with atomic_path(path, inputs) as scratch:

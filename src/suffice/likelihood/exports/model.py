@@ -74,7 +74,9 @@ class Export:
     def unfit_bins(self) -> Flags:
         """Bins with something in them, whose background is missing, cancels, or is outweighed."""
         yields, is_signal = self.templates.yields, self.templates.is_signal
-        unfit = (yields.sum(axis=0) <= 0) | ((yields[~is_signal].sum(axis=0) <= 0) & yields[~is_signal].any(axis=0))
+        unfit = (yields.sum(axis=0) <= 0) | (
+            (yields[~is_signal].sum(axis=0) <= 0) & yields[~is_signal].any(axis=0)
+        )
         if len(yields) > 1:
             unfit |= np.delete(yields, self.interest, axis=0).sum(axis=0) <= 0
         return np.asarray(unfit & yields.any(axis=0))
@@ -134,7 +136,9 @@ class Export:
                     "since there is no nominal yield to vary."
                 )
         samples = [sample for channel in self.channels for sample in channel.samples]
-        extreme = {name for sample in samples for name, own in sample.variations.items() if not own.is_moderate}
+        extreme = {
+            name for sample in samples for name, own in sample.variations.items() if not own.is_moderate
+        }
         if extreme:
             found.append(
                 f"Under {listing(sorted(extreme))} a yield changes over sevenfold. pyhf interpolates that "
@@ -153,8 +157,8 @@ class Export:
                 )
             if (prior := templates.priors.get(process, 0)) > WIDEST_PRIOR:
                 raise InputError(
-                    f"The prior of {process!r} is {prior:.0%}, and a fit can take {WIDEST_PRIOR:.0%} at most. "
-                    "Give a fraction (0.1 for 10%), or no prior to let a background float freely."
+                    f"The prior of {process!r} is {prior:.0%}, and a fit can take {WIDEST_PRIOR:.0%} "
+                    "at most. Give a fraction (0.1 for 10%), or no prior to let a background float freely."
                 )
         if self.unfit_bins.any():
             index = int(self.unfit_bins.argmax())
@@ -167,7 +171,10 @@ class Export:
         for name, bins in templates.slices.items():
             if not self.yields[:, bins].any():
                 raise InputError(f"The channel {name!r} expects no events. Leave it out.")
-        if templates.observed is not None and (unexpected := (templates.observed > 0) & ~self.yields.any(axis=0)).any():
+        if (
+            templates.observed is not None
+            and (unexpected := (templates.observed > 0) & ~self.yields.any(axis=0)).any()
+        ):
             raise InputError(
                 f"There are data in {templates.describe_bin(int(unexpected.argmax()))}, where nothing is "
                 "expected, so no fit could describe them. Use fewer bins, or more simulated events."
@@ -182,7 +189,8 @@ class Export:
         return Sample(
             self.names.processes[process],
             yields,
-            templates.variances[p, bins],
+            # pyhf's factor on a signal cannot move an empty bin, so Combine must not either.
+            templates.variances[p, bins] * ((yields > 0) | (process not in templates.signals)),
             {
                 name: Variation(*varied[j], *factors[j])
                 for j, name in enumerate(self.names.variations.values())
@@ -204,7 +212,9 @@ class Export:
             positive = np.maximum(table[..., group, :], 0)
             held = positive.sum(axis=-2, keepdims=True)
             total = np.maximum(table[..., group, :].sum(axis=-2, keepdims=True), 0)
-            table[..., group, :] = positive * np.divide(total, held, out=np.ones_like(held), where=total < held)
+            table[..., group, :] = positive * np.divide(
+                total, held, out=np.ones_like(held), where=total < held
+            )
         return table
 
     def _warn_if_changed(self) -> None:

@@ -19,7 +19,9 @@ def build(export: Export) -> dict[str, Any]:
         groups = [(sample.name if sample.is_signal else None) for sample in channel.samples]
         uncertain = {group for group, s in zip(groups, channel.samples, strict=True) if s.variances.any()}
         samples = [
-            _sample(sample, names.stat_error(channel.name, group) if mc_error and group in uncertain else None)
+            _sample(
+                sample, names.stat_error(channel.name, group) if mc_error and group in uncertain else None
+            )
             for group, sample in zip(groups, channel.samples, strict=True)
         ]
         entries.append({"name": channel.name, "samples": samples})

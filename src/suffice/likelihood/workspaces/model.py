@@ -84,7 +84,9 @@ def to_model(spec: Spec, signals: Mapping[str, str], measurement: int = 0) -> Mo
                 else:
                     builder.scale(shared[name])
     # A signal with no yield has no modifier, and its strength cannot be measured.
-    return builder.build({signal: shared.get(name) or Parameter(name, 1.0) for signal, name in signals.items()})
+    return builder.build(
+        {signal: shared.get(name) or Parameter(name, 1.0) for signal, name in signals.items()}
+    )
 
 
 def _numbers(values: Any) -> Floats:
