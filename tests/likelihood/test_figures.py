@@ -82,7 +82,8 @@ def test_the_backgrounds_simulation_error_is_not_hidden_by_the_signal():
 def test_the_deeper_of_two_minima_is_found():
     """The slope at the nominal point leads up, where the variation is the poorer mimic of the signal."""
     nominal = np.array([SIGNAL, FALLING])
-    up, down = nominal + [0 * SIGNAL, [-30, 30, 40, 25]], nominal + [0 * SIGNAL, 1.2 * SIGNAL]
+    up = np.array([SIGNAL, [370, 190, 100, 45]])
+    down = np.array([SIGNAL, FALLING + 1.2 * SIGNAL])
     templates = templates_of(*nominal, priors={"b": 0}, variations={"v": (up, down)}, mc_error=False)
     fit = PyhfFit(templates.to_pyhf())
     local, best = fit.deviations(1, 0, [0.0]), fit.deviations(1, 0, [-1.0])
