@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from itertools import cycle
 
 import numpy as np
-from matplotlib.artist import Artist, setp
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
@@ -71,5 +71,6 @@ def _mark_channels(ax: Axes, channels: Mapping[str, int]) -> None:
         ax.axvline(stop, color="black", linewidth=0.8)
     ax.set_xticks(stops - sizes / 2, [short(name, 18) for name in channels])
     if len(sizes) > 3:
-        setp(ax.get_xticklabels(), rotation=30, horizontalalignment="right")
+        for label in ax.get_xticklabels():
+            label.set(rotation=30, horizontalalignment="right")
     ax.set_xlabel("bins of each channel")
