@@ -29,7 +29,8 @@ from .binning.search.configs import MahalanobisLloydConfig as MahalanobisLloydCo
 from .budget.choose import BinBudget as BinBudget
 from .core.errors import InputError as InputError
 from .core.errors import SufficeWarning as SufficeWarning
-from .core.inputs import ScoreTable as ScoreTable
+from .core.roles import Roles as Roles
+from .core.score_table import ScoreTable as ScoreTable
 from .design.design import Design as Design
 from .design.histograms import MergedHistograms as MergedHistograms
 from .knees.config import RobustKneeConfig as RobustKneeConfig

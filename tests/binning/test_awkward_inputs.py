@@ -138,7 +138,7 @@ def spoilt(value):
         (np.zeros((9, 2)), {}, "Every score is zero"),
         (np.empty((0, 2)), {}, "no rows"),
         (np.ones((3, 101)), {}, "1 to 100"),
-        (FRAME.assign(c="text"), {}, "Column 'c'.*not text"),
+        (FRAME.assign(c="text"), {"columns": ["a", "c"]}, "column 'c'.*holds text"),
         (SCORES * 1j, {}, "complex"),
         (SCORES, {"n_bins": 2.5}, "whole number"),
         (SCORES, {"n_bins": 1025}, "limit is 1,024"),

@@ -175,7 +175,7 @@ def test_demo(answer):
         ("bin scores.parquet --bins four", "whole number or auto"),
         ("bin scores.parquet --bins 2", "at least 3 bins"),
         ("bin scores.parquet --bins 4 --weight w", "no column 'w'"),
-        ("bin scores.parquet --bins 4 --scores mu weight", "both the weights and a score"),
+        ("bin scores.parquet --bins 4 --scores mu weight --weight weight", "both the weights and a score"),
         ("bin scores.parquet --bins 4 --prior mu", "NAME=NUMBER"),
         ("bin scores.parquet --bins 4 --output scores.parquet", "also an input"),
         ("bin scores.parquet --bins 4 --output a --report a", "same name"),

@@ -56,7 +56,7 @@ def test_labels_weights_and_identifiers_are_no_features(design):
     assert {name: design.left_out[name] for name in ("event_id", "is_signal", "scaled")} == {
         "event_id": "an identifier",
         "is_signal": "the process",
-        "scaled": "a weight",
+        "scaled": "a copy of the weights",
     }
 
 

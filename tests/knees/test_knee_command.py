@@ -131,7 +131,7 @@ def test_a_plot(command):
     ("text", "options", "message"),
     [
         (TIDY, ["--y", "speed"], "no column 'speed'"),
-        (TIDY, ["--x", "rate", "--y", "Rate"], "different columns"),
+        (TIDY, ["--x", "rate", "--y", "Rate"], "both y and x"),
         (WIDE, [], "any of 'rate', 'cost' could be y"),
         (WIDE, ["--y", "load"], "could be x"),
         ("name\na\nb\n", [], "no column of numbers"),

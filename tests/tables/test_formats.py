@@ -9,7 +9,7 @@ import pandas as pd
 import polars as pl
 import pytest
 import xlsxwriter
-from tables.table_helpers import rows_of, save
+from tables.table_helpers import index_columns, numeric_columns, rows_of, save
 
 from suffice.core.errors import InputError
 from suffice.tables import ReadOptions, open_table, write_with_column
@@ -89,7 +89,7 @@ def test_parquet_types():
     )
     frame.to_parquet("t.parquet")
     table = open_table("t.parquet")
-    assert (table.numeric_columns(), table.index_columns()) == (["count", "typed"], ["key"])
+    assert (numeric_columns(table), index_columns(table)) == (["count", "typed"], ["key"])
     read = table.read(["when", "process", "passed", "count"])
     np.testing.assert_array_equal(read["when"], np.array(["2024-01-05T00", "NaT"], "datetime64[h]"))
     assert (read["process"].tolist(), read["passed"].tolist()) == (["ttH", ""], [1, 0])
@@ -114,7 +114,7 @@ def test_root_branches(kind, small_chunks):
     with pytest.raises(InputError, match="no tree 'nominal'"):
         open_table("t.root", ReadOptions(tree="nominal"))
     table = open_table("t.root", ReadOptions(tree="Events"))
-    assert [name for name in table.numeric_columns() if name != "njets"] == ["a+b"]
+    assert [name for name in numeric_columns(table) if name != "njets"] == ["a+b"]
     assert set(table.read(["process"])["process"]) == {"ttH"}
     with pytest.raises(InputError, match=r"t\.root, entry 20, column 'a\+b'"):
         rows_of(table, ["a+b"])

@@ -8,8 +8,9 @@ from itertools import product
 
 import numpy as np
 import pytest
-from tables.table_helpers import rows_of, save, table_of
+from tables.table_helpers import numeric_columns, rows_of, save, table_of
 
+from suffice.core.columns import Kind
 from suffice.core.errors import InputError
 from suffice.tables import ReadOptions, open_table
 
@@ -76,7 +77,7 @@ NAMED = {
 @pytest.mark.parametrize("text", NAMED.values(), ids=NAMED)
 def test_same_rows_as_the_clean_file(text):
     table = table_of(text)
-    assert table.numeric_columns() == [table.find("x"), table.find("y")]
+    assert numeric_columns(table) == [table.find("x"), table.find("y")]
     assert rows_of(table) == ROWS
 
 
@@ -184,7 +185,7 @@ def test_a_fault_is_named_and_no_row_is_dropped(text, message):
 
 def test_aligned_names_and_dates_keep_their_single_spaces():
     table = table_of("taken at           load (kN)\n2024-01-05 10:00   1.5\n2024-01-06 10:00   2.5\n")
-    assert (table.date_columns(), table.numeric_columns()) == (["taken at"], ["load (kN)"])
+    assert (table.columns_of(Kind.DATE), numeric_columns(table)) == (["taken at"], ["load (kN)"])
 
 
 @pytest.mark.parametrize("header", ["", "x\ty\tz\n"])
@@ -199,7 +200,7 @@ def test_a_lone_pair_of_quotes_is_a_missing_value():
 
 def test_a_column_that_starts_late_is_still_numeric(small_chunks):
     table = table_of("x,y,z\n" + "1,,\n" * 60 + "2,5,\n")
-    assert table.numeric_columns() == ["x", "y"]
+    assert numeric_columns(table) == ["x", "y"]
 
 
 def test_a_late_decimal_comma_is_never_read_as_thousands():

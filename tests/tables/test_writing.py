@@ -31,7 +31,7 @@ def add_sign(table, output, column="x", name="bin", **keywords):
 def test_every_row_comes_back_in_order(output, small_chunks):
     table = table_of(LONG)
     assert add_sign(table, output) == 40
-    assert rows_of(open_table(output)) == [[x, x > 0] for [x] in rows_of(table)]
+    assert rows_of(open_table(output), ["x", "bin"]) == [[x, x > 0] for [x] in rows_of(table)]
 
 
 def test_text_cells_keep_their_spelling(capsysbinary):

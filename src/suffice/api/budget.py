@@ -1,11 +1,12 @@
 """How many bins suffice."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
-from suffice.api.problems import Request, pose
-from suffice.api.sources import open_source, running, warn
+from suffice.api.problems import Request, make_problem, with_origin
+from suffice.api.running import running, warn
+from suffice.api.sources import ColumnNames, open_scores
 from suffice.binning.criteria import Criterion
 from suffice.binning.search.configs import choose_seed
 from suffice.budget.choose import DEFAULT_MAX_BINS, MOST_MAX_BINS, BinBudget, choose
@@ -22,22 +23,57 @@ def choose_n_bins(
     criterion: Criterion | None = None,
     min_weight: float | None = None,
     min_effective_rows: float | None = None,
-    columns: Sequence[str] | None = None,
+    columns: ColumnNames = None,
     seed: int | None = None,
     n_threads: int | None = None,
+    scheduler: str | None = None,
 ) -> BinBudget:
     """Fit a rule for every count up to `max_bins`, and recommend one.
 
     With a `target` efficiency, that is the fewest bins that reach it on held-out rows. Otherwise it is the
     number of natural groups, if the scores have any, or the fewest bins that keep 95%, unless held-out
-    gains sink into their noise or a floor breaks first. The other parameters are as for `fit_quantizer`.
+    gains sink into their noise or a floor breaks first.
+
+    Parameters
+    ----------
+    scores : array, data frame, Dask collection, paths or opened table
+        `[rows, parameters]`: gradients of each event's log likelihood.
+    weights : array, column name or False, optional
+        They may be signed. False says that there are none, where a column looks like some.
+    max_bins : int
+        The most bins to try, up to 256.
+    target : float, optional
+        The efficiency to reach, such as 0.95.
+    criterion : DOptimality, ProfiledDOptimality or NormalizedTrace, optional
+        What to keep information about. By default, all parameters jointly.
+    min_weight, min_effective_rows : float, optional
+        The least Σw and (Σw)² / Σw² of every bin. With signed weights the second defaults to 9.
+    columns : names, optional
+        The columns that are scores. By default, all numeric ones but weights and identifiers.
+    seed, n_threads : int, optional
+        The same seed gives the same answer with any number of threads.
+    scheduler : str, optional
+        Read files on a Dask cluster: its address, "threads" or "processes".
+
+    Returns
+    -------
+    BinBudget
+        With `.n_bins`, `.reason`, the recommended rule as `.quantizer`, and the curve.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> choose_n_bins(np.random.default_rng(0).normal(size=20_000), target=0.95, max_bins=10).n_bins
+    7
     """
     max_bins = whole_number("max_bins", max_bins, 1, MOST_MAX_BINS)
     if target is not None and not (isinstance(target, Real) and 0 < target < 1):
         raise InputError(f"target must be a share between 0 and 1, such as 0.95, not {target!r}.")
-    with running(n_threads) as workers:
-        source = open_source(scores, weights, columns)
-        request = Request(weights, criterion, min_weight, min_effective_rows, None, choose_seed(None, seed))
-        budget = choose(pose(source, request, workers)[0], max_bins, target)
+    request = Request(criterion, min_weight, min_effective_rows, choose_seed(None, seed))
+    with running(n_threads, scheduler) as workers:
+        dataset = open_scores(scores, weights, columns, on_cluster=scheduler is not None)
+        found = choose(make_problem(dataset, request, workers), max_bins, target)
+    rules = {count: with_origin(rule, dataset) for count, rule in found.quantizers.items()}
+    budget = replace(found, quantizers=rules, roles=dataset.roles)
     warn(budget.warnings)
     return budget

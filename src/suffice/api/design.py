@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
-from suffice.api.sources import running, warn
+from suffice.api.running import running, warn
+from suffice.api.sources import ColumnNames, open_columns
 from suffice.core.checks import bin_count, whole_number
 from suffice.design.design import Design, make_design
 from suffice.design.events import read_events
@@ -26,6 +27,7 @@ def design_categories(
     classifier: Any = "auto",
     min_weight: float | None = None,
     min_effective_rows: float | None = None,
+    columns: ColumnNames = None,
     seed: int = 0,
     n_threads: int | None = None,
 ) -> Design:
@@ -52,7 +54,17 @@ def design_categories(
         Floors on the background in every bin. The second defaults to 10.
     """
     count, floors = bin_count(n_bins, MOST_CATEGORIES), background_floors(min_weight, min_effective_rows)
-    events = read_events(features, process, weights, signal, priors, variations, mc_error, classifier is None)
+    events = read_events(
+        open_columns(features, "features") or features,
+        process,
+        weights,
+        signal,
+        priors,
+        variations,
+        mc_error,
+        classifier is None,
+        columns,
+    )
     with running(n_threads) as workers:
         design = make_design(events, classifier, count, floors, whole_number("seed", seed, 0), workers)
     warn(design.warnings)

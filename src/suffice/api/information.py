@@ -2,35 +2,35 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from suffice.api.sources import in_memory, open_source, running, warn
+from suffice.api.labelled import open_labelled
+from suffice.api.running import running, warn
+from suffice.api.sources import ColumnNames, open_scores
 from suffice.binning import rows as passes
 from suffice.binning.criteria import Criterion
 from suffice.binning.layout import COUNT, SUMS, WEIGHT, Bins, Coordinates
 from suffice.binning.moments import measure
-from suffice.binning.reports.assess import Labeller, assess, given_labels
+from suffice.binning.reports.assess import Labeller, assess
+from suffice.binning.reports.base import TableResult
+from suffice.binning.reports.held_out import judge
 from suffice.binning.reports.report import InformationReport
 from suffice.binning.reports.stability import SINGULAR_LABELS, StabilityReport, best_single_move
-from suffice.binning.reports.uncertainty import measure_error
 from suffice.binning.search.cells import cell_totals
 from suffice.binning.space import make_space
 from suffice.compiled.sizes import STRIP, padded
-from suffice.core.arrays import Floats, Labels, Positions
-from suffice.core.blocks import Block, Source
-from suffice.core.checks import whole_number
+from suffice.core.arrays import Floats, Positions
+from suffice.core.blocks import Block
 from suffice.core.errors import InputError
-from suffice.core.inputs import MOST_BINS, as_labels, is_dask
 from suffice.core.workers import Workers
-from suffice.display.summary import Result, Summary
-from suffice.rules.quantizer import Quantizer
+from suffice.display.summary import Summary
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class RetentionUncertainty(Result):
-    """A fixed rule's efficiency, with its 95% interval and the effective rows that inform each direction."""
+class RetentionUncertainty(TableResult):
+    """A fixed rule's held-out efficiency, its 95% interval, and the effective rows behind each direction."""
 
     estimate: float
     confidence_interval: tuple[float, float]
@@ -43,21 +43,69 @@ class RetentionUncertainty(Result):
         verdict = (
             f"The bins keep {self.estimate:.2%} of the information (95% interval {low:.2%} to {high:.2%})."
         )
-        return Summary(verdict, [("Rows that carry it", round(self.carriers))], warnings=self.warnings)
+        return Summary(
+            verdict,
+            [("Rows that carry it", round(self.carriers)), *self.roles.facts()],
+            warnings=self.warnings,
+        )
 
 
-def fisher_information(scores: Any, weights: Any = None) -> Floats:
-    """Return the full information, `Σ w s sᵀ`. Scores are never centred."""
+def fisher_information(scores: Any, weights: Any = None, *, columns: ColumnNames = None) -> Floats:
+    """Return the full information, `Σ w s sᵀ`. Scores are never centred.
+
+    Parameters
+    ----------
+    scores : array, data frame, Dask collection, paths or opened table
+        `[rows, parameters]`: gradients of each event's log likelihood. Do not centre them.
+    weights : array, column name or False, optional
+        They may be signed. False says that there are none, where a column looks like some.
+    columns : names, optional
+        The columns that are scores. By default, all numeric ones but weights and identifiers.
+
+    Returns
+    -------
+    array
+        `[parameters, parameters]`.
+
+    Examples
+    --------
+    >>> fisher_information([[1, 0], [1, 2]]).tolist()
+    [[2.0, 2.0], [2.0, 4.0]]
+    """
     with running(None) as workers:
-        return measure(open_source(scores, weights), workers).information.copy()
+        return measure(open_scores(scores, weights, columns).source, workers).information.copy()
 
 
 def binned_fisher_information(
-    scores: Any, labels: Any, weights: Any = None, *, n_bins: int | None = None
+    scores: Any, labels: Any, weights: Any = None, *, n_bins: int | None = None, columns: ColumnNames = None
 ) -> Floats:
-    """Return the binned information, `Σ m mᵀ / W` over the bins whose weight W is positive."""
+    """Return the binned information, `Σ m mᵀ / W` over the bins whose weight W is positive.
+
+    Parameters
+    ----------
+    scores : array, data frame, Dask collection, paths or opened table
+        `[rows, parameters]`: gradients of each event's log likelihood. Do not centre them.
+    labels : array of whole numbers from 0, column name, rule or fit
+        A rule reads its columns from the same table, and those of edges and cuts are then no scores.
+    weights : array, column name or False, optional
+        They may be signed. False says that there are none, where a column looks like some.
+    n_bins : int, optional
+        By default, one more than the highest label.
+    columns : names, optional
+        The columns that are scores. By default, all numeric ones but weights and identifiers.
+
+    Returns
+    -------
+    array
+        `[parameters, parameters]`.
+
+    Examples
+    --------
+    >>> binned_fisher_information([1.0, 3.0, -2.0, -2.0], [0, 0, 1, 1]).round(9).tolist()
+    [[16.0]]
+    """
     with running(None) as workers:
-        source, labeller, n_bins = _labelled(scores, labels, weights, n_bins, workers)
+        source, labeller, n_bins, _ = open_labelled(scores, labels, weights, columns, n_bins, workers)
         measure(source, workers)
         unmoved = Coordinates(
             np.zeros(padded(source.n_columns, STRIP)), np.empty((0, 0)), np.empty((0, 0)), 1.0, 0, 0
@@ -77,49 +125,132 @@ def information_report(
     *,
     criterion: Criterion | None = None,
     n_bins: int | None = None,
+    columns: ColumnNames = None,
 ) -> InformationReport:
     """Say how much of the information some labels keep, along which directions, and in which bins.
 
     Parameters
     ----------
-    scores : array, data frame, Dask collection or paths
-        `[rows, parameters]`.
-    labels : array of whole numbers from 0, or a `Quantizer`
-    weights : array or column name, optional
-    criterion : optional
-        What `efficiency` measures; `DOptimality()` by default.
+    scores : array, data frame, Dask collection, paths or opened table
+        `[rows, parameters]`: gradients of each event's log likelihood. Do not centre them.
+    labels : array of whole numbers from 0, column name, rule or fit
+        A rule reads its columns from the same table, and those of edges and cuts are then no scores.
+    weights : array, column name or False, optional
+        They may be signed. False says that there are none, where a column looks like some.
+    criterion : DOptimality, ProfiledDOptimality or NormalizedTrace, optional
+        What to keep information about. By default, all parameters jointly.
+    n_bins : int, optional
+        By default, one more than the highest label.
+    columns : names, optional
+        The columns that are scores. By default, all numeric ones but weights and identifiers.
+
+    Returns
+    -------
+    InformationReport
+        With `.efficiency`, the share kept along each direction, and each parameter's error before and after.
+
+    Examples
+    --------
+    >>> round(information_report([1.0, 3.0, -2.0, -2.0], [0, 0, 1, 1]).efficiency, 3)
+    0.889
     """
     with running(None) as workers:
-        source, labeller, n_bins = _labelled(scores, labels, weights, n_bins, workers)
+        source, labeller, n_bins, roles = open_labelled(scores, labels, weights, columns, n_bins, workers)
         report = assess(source, make_space(source, criterion, workers), labeller, n_bins, workers).report
     warn(report.warnings)
-    return report
+    return replace(report, roles=roles)
 
 
 def retention_uncertainty(
-    scores: Any, labels: Any, *, weights: Any = None, criterion: Criterion | None = None
+    scores: Any,
+    labels: Any,
+    *,
+    weights: Any = None,
+    criterion: Criterion | None = None,
+    columns: ColumnNames = None,
 ) -> RetentionUncertainty:
-    """Give a 95% interval for the efficiency of a rule that was not fitted on these rows.
+    """Give the held-out efficiency, and its 95% interval, of bins that were not chosen on these rows.
 
-    The interval comes from each row's first-order influence, and takes the rows as independent.
+    The estimate is the plain efficiency less what the noise in the bins' means adds to it. The interval comes
+    from each row's first-order influence, and takes the rows as independent.
+
+    Parameters
+    ----------
+    scores : array, data frame, Dask collection, paths or opened table
+        `[rows, parameters]`: gradients of each event's log likelihood. Do not centre them.
+    labels : array of whole numbers from 0, column name, rule or fit
+        A rule reads its columns from the same table, and those of edges and cuts are then no scores.
+    weights : array, column name or False, optional
+        They may be signed. False says that there are none, where a column looks like some.
+    criterion : DOptimality, ProfiledDOptimality or NormalizedTrace, optional
+        What to keep information about. By default, all parameters jointly.
+    columns : names, optional
+        The columns that are scores. By default, all numeric ones but weights and identifiers.
+
+    Returns
+    -------
+    RetentionUncertainty
+        With `.estimate`, `.standard_error` and `.confidence_interval`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> scores = np.random.default_rng(0).normal(size=20_000)
+    >>> low, high = retention_uncertainty(scores, scores > 0).confidence_interval
+    >>> low < 2 / np.pi < high
+    True
     """
     with running(None) as workers:
-        source, labeller, n_bins = _labelled(scores, labels, weights, None, workers)
+        source, labeller, n_bins, roles = open_labelled(scores, labels, weights, columns, None, workers)
         known = assess(source, make_space(source, criterion, workers), labeller, n_bins, workers)
-        known, error = measure_error(source, known, labeller, workers)
-    assert known.interval is not None
+        figure = judge(source, known, labeller, workers)
     warn(known.warnings)
     return RetentionUncertainty(
-        known.efficiency, known.interval, error, known.report.carriers, known.warnings
+        figure.efficiency,
+        figure.interval,
+        figure.standard_error,
+        known.report.carriers,
+        known.warnings,
+        roles=roles,
     )
 
 
 def exchange_stability_report(
-    scores: Any, labels: Any, *, weights: Any = None, criterion: Criterion | None = None
+    scores: Any,
+    labels: Any,
+    *,
+    weights: Any = None,
+    criterion: Criterion | None = None,
+    columns: ColumnNames = None,
 ) -> StabilityReport:
-    """Say whether moving any one row to another bin that is in use would gain over 1e-10."""
+    """Say whether moving any one row to another bin that is in use would gain over 1e-10.
+
+    Parameters
+    ----------
+    scores : array, data frame, Dask collection, paths or opened table
+        `[rows, parameters]`: gradients of each event's log likelihood. Do not centre them.
+    labels : array of whole numbers from 0, column name, rule or fit
+        A rule reads its columns from the same table, and those of edges and cuts are then no scores.
+    weights : array, column name or False, optional
+        They may be signed. False says that there are none, where a column looks like some.
+    criterion : DOptimality, ProfiledDOptimality or NormalizedTrace, optional
+        What to keep information about. By default, all parameters jointly.
+    columns : names, optional
+        The columns that are scores. By default, all numeric ones but weights and identifiers.
+
+    Returns
+    -------
+    StabilityReport
+        With `.stable`, and the best move as `.row`, `.to_bin` and `.best_gain`.
+
+    Examples
+    --------
+    >>> move = exchange_stability_report([-2.0, -1.0, 1.0, 2.0], [0, 0, 0, 1])
+    >>> move.stable, move.row, move.to_bin
+    (False, 2, 1)
+    """
     with running(None) as workers:
-        source, labeller, n_bins = _labelled(scores, labels, weights, None, workers)
+        source, labeller, n_bins, roles = open_labelled(scores, labels, weights, columns, None, workers)
         space = make_space(source, criterion, workers)
         known = assess(source, space, labeller, n_bins, workers)
         totals = known.tally.totals
@@ -128,45 +259,13 @@ def exchange_stability_report(
                 f"The weight of bin {spoilt.argmax()} is not positive. Merge it with another bin."
             )
         if known.objective == -np.inf:
-            return SINGULAR_LABELS
+            return replace(SINGULAR_LABELS, roles=roles)
         used = np.flatnonzero(totals[:, COUNT])
         bins = passes.derive(space.coords, totals[used])[0]
         moves = source.map(
             partial(_best_move, space.coords, bins, labeller, used, space.moments.signed), workers
         )
-        return max(moves, key=lambda move: move.best_gain)
-
-
-class Labelled(NamedTuple):
-    source: Source
-    labeller: Labeller
-    n_bins: int
-
-
-def _labelled(scores: Any, labels: Any, weights: Any, n_bins: int | None, workers: Workers) -> Labelled:
-    n_bins = None if n_bins is None else whole_number("n_bins", n_bins, 1, MOST_BINS)
-    if isinstance(labels, Quantizer):
-        source = open_source(scores, weights, labels.names)
-        labels.check_width(source.n_columns)
-        return Labelled(source, labels.label_block, labels.n_bins)
-    if is_dask(scores):
-        from suffice.tables.dask_source import DaskSource
-
-        source, labeller = DaskSource(scores, weights, None, labels), partial(_carried_labels, n_bins)
-        return Labelled(
-            source, labeller, n_bins or max(source.map(partial(_highest_label, labeller), workers)) + 1
-        )
-    source = in_memory(scores, weights, "A report on given labels")
-    checked = as_labels(labels, "labels", len(source.scores), n_bins)
-    return Labelled(source, given_labels(checked), n_bins or int(checked.max()) + 1)
-
-
-def _carried_labels(n_bins: int | None, block: Block) -> Labels:
-    return as_labels(block.features, "labels", len(block.scores), n_bins, block.start)
-
-
-def _highest_label(labeller: Labeller, block: Block) -> int:
-    return int(labeller(block).max())
+        return replace(max(moves, key=lambda move: move.best_gain), roles=roles)
 
 
 def _raw_totals(coords: Coordinates, labeller: Labeller, n_bins: int, block: Block) -> Floats:

@@ -1,10 +1,13 @@
 """Searches for the best labels of rows in memory, and proofs of how good labels can be."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from suffice.api.sources import in_memory, running, warn
+from suffice.api.problems import with_origin
+from suffice.api.running import running, warn
+from suffice.api.sources import ColumnNames, in_memory, open_scores
 from suffice.binning.criteria import Criterion, Parameter, Prior, ProfiledDOptimality
 from suffice.binning.reports.assess import assess, given_labels
 from suffice.binning.reports.results import PartitionResult
@@ -18,7 +21,8 @@ from suffice.core.arrays import read_only
 from suffice.core.blocks import MemorySource
 from suffice.core.checks import whole_number
 from suffice.core.errors import InputError
-from suffice.core.inputs import MOST_BINS, as_labels
+from suffice.core.limits import MOST_BINS
+from suffice.core.values import as_labels
 from suffice.core.workers import Workers
 from suffice.rules.quantizer import Quantizer
 
@@ -31,6 +35,7 @@ def optimize_partition(
     criterion: Criterion | None = None,
     config: Config = None,
     initial_labels: Any = None,
+    columns: ColumnNames = None,
     seed: int | None = None,
     n_threads: int | None = None,
 ) -> PartitionResult:
@@ -38,22 +43,35 @@ def optimize_partition(
 
     Parameters
     ----------
-    scores : array or data frame, `[rows, parameters]`
-        Gradients of each event's log likelihood at a reference point. Do not centre them.
+    scores : array, data frame, paths or opened table
+        `[rows, parameters]`: gradients of each event's log likelihood. Do not centre them.
     n_bins : int
-    weights : array or column name, optional
+    weights : array, column name or False, optional
         None may be negative: `fit_quantizer` takes signed weights.
-    criterion : optional
-        `DOptimality()` by default.
+    criterion : DOptimality, ProfiledDOptimality or NormalizedTrace, optional
+        What to keep information about. By default, all parameters jointly.
     config : optional
         A named search. The default is the fastest and best, and always ends exchange-stable.
     initial_labels : array, optional
         Labels to improve, in place of a fresh start. Their bins keep their numbers.
+    columns : names, optional
+        The columns that are scores. By default, all numeric ones but weights and identifiers.
     seed, n_threads : int, optional
         The same seed gives the same labels with any number of threads.
+
+    Returns
+    -------
+    PartitionResult
+        With `.labels`, `.efficiency`, `.exchange_stable` and `.compile_quantizer()`.
+
+    Examples
+    --------
+    >>> optimize_partition([-2.0, -1.9, 0.1, 0.2, 3.0, 3.1], n_bins=3).labels.tolist()
+    [0, 0, 1, 1, 2, 2]
     """
     n_bins, seed = whole_number("n_bins", n_bins, 1, MOST_BINS), choose_seed(config, seed)
-    source = in_memory(scores, weights, "optimize_partition")
+    dataset = open_scores(scores, weights, columns)
+    source = in_memory(dataset, "optimize_partition")
     if initial_labels is not None:
         initial_labels = as_labels(initial_labels, "initial_labels", len(source.scores), n_bins)
     with running(n_threads) as workers:
@@ -71,13 +89,14 @@ def optimize_partition(
         objective_history=read_only(np.array(state.history)),
         ceiling=ceiling(source, space, n_bins),
         warnings=known.warnings,
+        roles=dataset.roles,
         labels=state.labels,
         accepted_moves=state.moves,
         scans=state.scans,
         lloyd_iterations=state.proposals,
         accepted_lloyd_steps=state.steps,
         _assessment=known,
-        _rule=Quantizer.from_planes(found.planes, source.names),
+        _rule=with_origin(Quantizer.from_planes(found.planes, source.names), dataset),
         _strays=found.strays,
     )
 
@@ -89,12 +108,40 @@ def certify_partition(
     weights: Any = None,
     criterion: Criterion | None = None,
     max_nodes: int = 200_000_000,
+    columns: ColumnNames = None,
     seed: int | None = None,
     n_threads: int | None = None,
 ) -> proofs.Certificate:
-    """Prove a small table's best labels, or bound how far from the best they are after `max_nodes` nodes."""
+    """Prove a small table's best labels, or bound how far from the best they are.
+
+    Parameters
+    ----------
+    scores : array, data frame, paths or opened table
+        `[rows, parameters]`: gradients of each event's log likelihood. Do not centre them.
+    n_bins : int
+    weights : array, column name or False, optional
+        None may be negative: `fit_quantizer` takes signed weights.
+    criterion : DOptimality, ProfiledDOptimality or NormalizedTrace, optional
+        What to keep information about. By default, all parameters jointly.
+    max_nodes : int
+        The effort after which the search gives a bound in place of a proof.
+    columns : names, optional
+        The columns that are scores. By default, all numeric ones but weights and identifiers.
+    seed, n_threads : int, optional
+
+    Returns
+    -------
+    Certificate
+        With `.status`, `.labels`, and the `.gap` to the best that any labels could reach.
+
+    Examples
+    --------
+    >>> certify_partition([[1, 0], [2, 1], [-1, 1], [-2, 2], [0, -3], [1, -2]], n_bins=3).status
+    'optimal'
+    """
     n_bins, max_nodes = whole_number("n_bins", n_bins, 1, MOST_BINS), whole_number("max_nodes", max_nodes, 1)
-    source = in_memory(scores, weights, "certify_partition")
+    dataset = open_scores(scores, weights, columns)
+    source = in_memory(dataset, "certify_partition")
     whole_number("the number of rows to certify", len(source.scores), 1, proofs.MOST_ROWS)
     with running(n_threads) as workers:
         space = _unsigned_space(source, criterion, workers)
@@ -111,20 +158,55 @@ def certify_partition(
         bound,
         bound - known.objective,
         nodes,
+        roles=dataset.roles,
     )
 
 
 def efficient_score_bound(
-    scores: Any, *, interest: Parameter, n_bins: int, weights: Any = None, prior: Prior = None
+    scores: Any,
+    *,
+    interest: Parameter,
+    n_bins: int,
+    weights: Any = None,
+    prior: Prior = None,
+    columns: ColumnNames = None,
 ) -> EfficientScoreBound:
-    """Bound the objective of `ProfiledDOptimality(interest, prior)` over all labels, for one parameter."""
+    """Bound the objective of `ProfiledDOptimality(interest, prior)` over all labels, for one parameter.
+
+    Parameters
+    ----------
+    scores : array, data frame, paths or opened table
+        `[rows, parameters]`: gradients of each event's log likelihood. Do not centre them.
+    interest : name or position
+        The parameter to measure while the others float.
+    n_bins : int
+    weights : array, column name or False, optional
+        None may be negative: `fit_quantizer` takes signed weights.
+    prior : matrix or mapping, optional
+        Information from elsewhere, or its diagonal by name.
+    columns : names, optional
+        The columns that are scores. By default, all numeric ones but weights and identifiers.
+
+    Returns
+    -------
+    EfficientScoreBound
+        No `n_bins` bins keep more than its `.efficiency`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> scores = np.random.default_rng(0).normal(size=(20_000, 2))
+    >>> round(efficient_score_bound(scores, interest=0, n_bins=4).efficiency, 2)
+    0.88
+    """
     n_bins = whole_number("n_bins", n_bins, 1, MOST_BINS)
-    source = in_memory(scores, weights, "efficient_score_bound")
+    dataset = open_scores(scores, weights, columns)
+    source = in_memory(dataset, "efficient_score_bound")
     with running(None) as workers:
         space = _unsigned_space(source, ProfiledDOptimality(interest, prior), workers)
         if space.n_interest != 1:
             raise InputError(f"The bound is for one parameter of interest, not {space.n_interest}.")
-        return find_bound(source, space, n_bins)
+        return replace(find_bound(source, space, n_bins), roles=dataset.roles)
 
 
 def _unsigned_space(source: MemorySource, criterion: Criterion | None, workers: Workers) -> Space:

@@ -1,128 +1,93 @@
 """From a fit's arguments to a problem with its held-out rows, and from its answer to a result's fields."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from suffice.api.sources import in_memory, is_paths, open_source
+from suffice.api.sources import Dataset
+from suffice.binning import holdout
 from suffice.binning.criteria import Criterion
 from suffice.binning.fitting import Fitted
 from suffice.binning.floors import Floors
-from suffice.binning.holdout import LEAST_HELD_ROWS, split
-from suffice.binning.moments import measure
 from suffice.binning.problem import Problem
-from suffice.binning.reports.assess import assess
-from suffice.binning.reports.uncertainty import measure_error
+from suffice.binning.reports.assess import Assessment, assess
+from suffice.binning.reports.held_out import judge
+from suffice.binning.reports.report import InformationReport
+from suffice.binning.reports.results import AnyRule
 from suffice.binning.space import make_space
 from suffice.core.arrays import read_only
-from suffice.core.blocks import Source
+from suffice.core.blocks import MemorySource, Source
 from suffice.core.errors import InputError
-from suffice.core.inputs import Names, as_matrix, is_identifier, named_columns, require_finite
-from suffice.core.names import is_weight_name
 from suffice.core.workers import Workers
-
-Validation = Any
+from suffice.rules.base import Rule
 
 
 class Request(NamedTuple):
     """The arguments that every fit of a rule takes."""
 
-    weights: Any
     criterion: Criterion | None
     min_weight: float | None
     min_effective_rows: float | None
-    validation: Validation
     seed: int
 
 
-class Features(NamedTuple):
-    """What a readable rule reads."""
-
-    given: Names
-    width: int
-    what: str
-
-
-def with_features(
-    data: Any, scores: Any, weights: Any, what: str, wanted: Names = None, score_names: Names = None
-) -> tuple[Source, Features]:
-    """Attach features to scores. An open source brings its own, which `data` then names."""
-    if hasattr(scores, "add_up"):
-        return scores, Features(tuple(data), len(data), what)
-    columns = named_columns(data, what) if what == "features" else None
-    named = weights if isinstance(weights, str) else None
-    if columns and named in columns and named not in (named_columns(scores, "scores") or ()):
-        weights = columns[named]
-    source = in_memory(open_source(scores, weights, score_names), None, "A fit of edges or cuts")
-    if columns:
-        # Among features, "weight" may be in kilograms, so only the weights themselves are left out.
-        copies = [
-            name for name in columns if is_weight_name(name) and np.array_equal(columns[name], source.weights)
-        ]
-        data = {
-            name: own
-            for name, own in columns.items()
-            if name not in (named, *copies) and not is_identifier(name, own)
-        }
-    features, names = as_matrix(data, what, wanted)
-    if len(features) != len(source.scores):
-        raise InputError(f"{what} has {len(features):,} rows, but scores has {len(source.scores):,}.")
-    if features.shape[1] != 1 and (what == "values" or not features.shape[1]):
-        raise InputError(
-            f"{what} has {features.shape[1]} columns. fit_edges takes one, and fit_cuts takes several."
-        )
-    if np.isinf(features).any():
-        require_finite(np.where(np.isinf(features), features, 0.0), what, names)
-    return replace(source, features=features), Features(names, features.shape[1], what)
+class Posed(NamedTuple):
+    dataset: Dataset
+    training: Problem
+    held_out: Problem | None = None
+    why_not_held_out: str | None = None  # if a share was asked for, and cannot give an honest figure
 
 
-def pose(
-    source: Source, request: Request, workers: Workers, features: Features | None = None
-) -> tuple[Problem, Problem | None]:
-    """Return the problem to fit, and the same one on the held-out rows."""
-    weights, criterion, min_weight, min_effective_rows, validation, seed = request
-    held = None
-    if isinstance(validation, float | int | np.number):
-        if not 0 < validation < 1:
-            raise InputError(f"validation must be rows, or a share between 0 and 1, not {validation!r}.")
-        n_rows = measure(source, workers).n_rows
-        if n_rows * min(validation, 1 - validation) < LEAST_HELD_ROWS:
-            raise InputError(
-                f"{n_rows} rows are too few to hold out a share of {validation:g}. Leave validation out."
-            )
-        source, held = split(source, float(validation), seed)
-    elif validation is not None:
-        held = _open_validation(validation, source, weights, features)
-    space = make_space(source, criterion, workers)
-    floors = Floors.given(min_weight, min_effective_rows, space.moments.signed)
-    problem = Problem(source, criterion, space, floors, seed, workers)
-    if held is None:
-        return problem, None
-    try:
-        return problem, replace(problem, source=held, space=make_space(held, criterion, workers, space.names))
-    except InputError as error:
-        raise InputError(f"In the validation rows: {error}") from None
+def make_problem(
+    dataset: Dataset, request: Request, workers: Workers, source: Source | None = None
+) -> Problem:
+    """Pose the problem on the dataset, or on `source`, which is a part of it."""
+    source = source or dataset.source
+    space = make_space(source, request.criterion, workers)
+    floors = Floors.given(request.min_weight, request.min_effective_rows, space.moments.signed)
+    return Problem(source, request.criterion, space, floors, request.seed, workers, dataset.outcome)
 
 
-def shared_fields(
-    fitted: Fitted[Any], problem: Problem, held: Problem | None, reason: str | None
-) -> dict[str, Any]:
-    rule, known, report = fitted.rule, fitted.assessment, None
+def with_validation(
+    dataset: Dataset, request: Request, workers: Workers, validation: Any, open_rows: Callable[[Any], Dataset]
+) -> Posed:
+    """Hold out a share of the rows, or open other rows with `open_rows`."""
+    if validation is None:
+        return Posed(dataset, make_problem(dataset, request, workers))
+    if not isinstance(validation, float | int | np.number):
+        training = make_problem(dataset, request, workers)
+        return Posed(dataset, training, _on_held_out(training, _checked(open_rows(validation), dataset)))
+    if not 0 < validation < 1:
+        raise InputError(f"validation must be rows, or a share between 0 and 1, not {validation!r}.")
+    sides = holdout.split(dataset.source, float(validation), request.seed, dataset.outcome, workers)
+    if isinstance(sides, str):
+        return Posed(dataset, make_problem(dataset, request, workers), None, sides)
+    training = make_problem(dataset, request, workers, sides.training)
+    return Posed(dataset, training, _on_held_out(training, sides.held_out))
+
+
+def fit_fields(fitted: Fitted[Any], posed: Posed, reason: str | None) -> dict[str, Any]:
+    """Return the fields that every `Fit` has."""
+    known, report = fitted.assessment, None
     warnings = known.warnings
-    if held:
-        checked = assess(held.source, held.space, rule.label_block, rule.n_bins, held.workers)
-        report = measure_error(held.source, checked, rule.label_block, held.workers)[0].report
+    if posed.held_out:
+        report = _held_out_report(fitted.rule, known, posed.held_out)
         warnings += tuple(f"On the held-out rows: {text}" for text in report.warnings if text not in warnings)
+    if posed.why_not_held_out:
+        warnings += (posed.why_not_held_out,)
+    floors = posed.training.floors
     return {
         "efficiency": known.efficiency,
         "objective": known.objective,
-        "n_bins": rule.n_bins,
+        "n_bins": fitted.rule.n_bins,
         "exchange_stable": fitted.stable,
         "objective_history": read_only(np.array(fitted.history or [known.objective])),
         "warnings": warnings,
-        "rule": rule,
-        "floors": str(problem.floors) if problem.floors else None,
+        "roles": posed.dataset.roles,
+        "rule": with_origin(fitted.rule, posed.dataset),
+        "floors": str(floors) if floors else None,
         "n_bins_reason": reason,
         "validation_efficiency": report.efficiency if report else None,
         "validation_report": report,
@@ -130,32 +95,41 @@ def shared_fields(
     }
 
 
-def _open_validation(validation: Any, training: Source, weights: Any, features: Features | None) -> Source:
-    parts = list(validation) if isinstance(validation, tuple) and not is_paths(validation) else [validation]
-    least = 2 if features else 1
-    if len(parts) not in (least, least + 1):
-        lead = f"{features.what}, " if features else ""
-        raise InputError(
-            f"validation must be ({lead}scores), ({lead}scores, weights) or a share such as 0.25."
-        )
-    own = parts[least] if len(parts) > least else weights if isinstance(weights, str) else None
-    if features:
-        source, found = with_features(parts[0], parts[1], own, features.what, features.given, training.names)
-        if found.width != features.width:
-            raise InputError(
-                f"The validation {features.what} have {found.width} columns, not {features.width}."
-            )
-    else:
-        source = open_source(parts[0], own, training.names, "validation")
-    if source.n_columns != training.n_columns:
-        raise InputError(f"The validation scores have {source.n_columns} columns, not {training.n_columns}.")
-    if (
-        own is None
-        and weights is not None
-        and not len(getattr(source, "weights", ()))
-        and np.ptp(weights) > 0
-    ):
+def with_origin(rule: AnyRule, dataset: Dataset) -> AnyRule:
+    """Record the selection, and the definitions of any derived columns that the rule reads."""
+    table = dataset.table
+    if table is None or not (table.where or table.definitions):
+        return rule
+    return replace(rule, definitions=table.definitions_for(rule.names or ()), selection=table.where)
+
+
+def _held_out_report(rule: Rule, training: Assessment, problem: Problem) -> InformationReport:
+    source, workers = problem.source, problem.workers
+    known = assess(source, problem.space, rule.label_block, rule.n_bins, workers)
+    figure = judge(source, known, rule.label_block, workers, training.means if problem.outcome else None)
+    return replace(known.report, efficiency=figure.efficiency, confidence_interval=figure.interval)
+
+
+def _on_held_out(training: Problem, source: Source) -> Problem:
+    try:
+        space = make_space(source, training.criterion, training.workers, training.space.names)
+    except InputError as error:
+        raise InputError(f"In the validation rows: {error}") from None
+    return replace(training, source=source, space=space)
+
+
+def _checked(rows: Dataset, training: Dataset) -> Source:
+    widths = {
+        "scores": (rows.source.n_columns, training.source.n_columns),
+        "features": (rows.n_features, training.n_features),
+    }
+    for what, (found, expected) in widths.items():
+        if found != expected:
+            raise InputError(f"The validation {what} have {found} columns, not {expected}.")
+    source = training.source
+    is_even = isinstance(source, MemorySource) and np.ptp(source.whole.all_weights()) == 0
+    if training.is_weighted and not rows.is_weighted and not is_even:
         raise InputError(
             "The training rows have weights, so validation needs them too: pass (scores, weights)."
         )
-    return source
+    return rows.source

@@ -1,16 +1,18 @@
 """What fits of edges and of cuts share."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from suffice.api.problems import Request, pose, shared_fields, with_features
-from suffice.api.sources import running
+from suffice.api.problems import Request, fit_fields, with_validation
+from suffice.api.sources import ColumnNames, Dataset, is_paths, open_features, open_outcome
 from suffice.binning.fitting import Fitted, fit_planes, fit_rule
 from suffice.binning.floors import FloorError
 from suffice.binning.problem import Problem
+from suffice.binning.reports.results import CutsFit, EdgesFit
 from suffice.binning.sampling import Subsample
 from suffice.binning.search import trees
 from suffice.binning.search.edges import search_edges
@@ -18,57 +20,139 @@ from suffice.binning.search.starting import TooFewRows
 from suffice.budget.choose import choose_readable
 from suffice.core.blocks import NO_FEATURES, MemorySource
 from suffice.core.checks import bin_count
-from suffice.core.inputs import MOST_BINS
+from suffice.core.errors import InputError, listing
+from suffice.core.limits import MOST_BINS
+from suffice.core.roles import WEIGHT
+from suffice.core.workers import Workers
 from suffice.rules.cuts import MOST_LEAVES
 
 
-class Kind(NamedTuple):
+class RuleFamily(NamedTuple):
     reads: str  # the argument's name
     search: Callable[..., Any]
+    result: type[Any]
     most_bins: int
     most_auto: int
     most_rows: int | None  # that the search uses
 
 
-EDGES = Kind("values", search_edges, MOST_BINS, 24, None)
-CUTS = Kind("features", trees.search_cuts, MOST_LEAVES, 12, trees.MOST_ROWS)
+EDGES = RuleFamily("values", search_edges, EdgesFit, MOST_BINS, 24, None)
+CUTS = RuleFamily("features", trees.search_cuts, CutsFit, MOST_LEAVES, 12, trees.MOST_ROWS)
+
+
+@dataclass(frozen=True)
+class FeatureData:
+    """Features, and what their bins should say most about: scores or an outcome."""
+
+    features: Any
+    scores: Any = None
+    outcome: Any = None
+    classes: bool | None = None
+    weights: Any = None
+    columns: ColumnNames = None
+    score_columns: ColumnNames = None
+    on_cluster: bool = False
+
+    def open(self, what: str) -> Dataset:
+        if self.outcome is None:
+            if self.classes is not None:
+                raise InputError("classes says what an outcome holds, so it needs outcome.")
+            return open_features(
+                self.features,
+                self.scores,
+                self.weights,
+                self.columns,
+                score_columns=self.score_columns,
+                on_cluster=self.on_cluster,
+                what=what,
+            )
+        if self.scores is not None:
+            raise InputError("Pass scores or an outcome, not both.")
+        return open_outcome(self.features, self.outcome, self.classes, self.weights, self.columns, what)
+
+    def open_validation(self, training: Dataset, what: str, given: Any) -> Dataset:
+        """Open other rows, whose columns have the roles that they have in training."""
+        is_tuple = isinstance(given, tuple) and (len(given) in (2, 3) or not is_paths(given))
+        if is_tuple and len(given) not in (2, 3):
+            raise InputError(
+                f"validation must be ({what}, scores), ({what}, scores, weights), a table with the same "
+                "columns, or a share such as 0.25."
+            )
+        features, *rest = given if is_tuple else [given]
+        other = replace(
+            self,
+            features=features,
+            weights=rest[1] if len(rest) > 1 else training.roles.one(WEIGHT),
+            columns=training.feature_names,
+            score_columns=training.source.names,
+        )
+        if self.outcome is None:
+            return replace(other, scores=rest[0] if rest else None).open(what)
+        if not rest and not isinstance(self.outcome, str):
+            raise InputError(f"validation needs its own outcomes: pass ({what}, outcome).")
+        rows = replace(other, outcome=rest[0] if rest else self.outcome).open(what)
+        if _classes(rows) != _classes(training):
+            raise InputError("The validation rows must have the same classes as the training rows.")
+        return rows
 
 
 def fit_readable(
-    kind: Kind, data: Any, scores: Any, n_bins: Any, round_to: Any, request: Request, n_threads: int | None
-) -> dict[str, Any]:
-    """Return the fields of a `ReadableFit`."""
-    count, reason = bin_count(n_bins, kind.most_bins), None
-    with running(n_threads) as workers:
-        source, features = with_features(data, scores, request.weights, kind.reads)
-        problem, held = pose(source, request, workers, features)
+    family: RuleFamily,
+    data: FeatureData,
+    dataset: Dataset,
+    n_bins: Any,
+    round_to: Any,
+    validation: Any,
+    request: Request,
+    workers: Workers,
+) -> Any:
+    """Return the family's `ReadableFit`. `dataset` is `data`, opened."""
+    count, reason = bin_count(n_bins, family.most_bins), None
+    if family is EDGES and dataset.n_features != 1:
+        names = f" ({listing(dataset.feature_names)})" if dataset.feature_names else ""
+        raise InputError(
+            f"values has {dataset.n_features} columns{names}. fit_edges takes one, which columns= can name, "
+            "and fit_cuts takes several."
+        )
+    open_rows = partial(data.open_validation, dataset, family.reads)
+    posed = with_validation(dataset, request, workers, validation, open_rows)
+    problem = posed.training
 
-        def search(posed: Problem, rows: MemorySource, count: int) -> Any:
-            return kind.search(posed, rows, count, features.given, round_to)
+    def search(smaller: Problem, rows: MemorySource, count: int) -> Any:
+        return family.search(smaller, rows, count, dataset.feature_names, round_to)
 
-        if count is None:
-            count, reason = choose_readable(problem, search, kind.most_auto)
-        sample = problem.sample(kind.most_rows)
-        problem.space.check_bins(count + (kind is EDGES and bool(np.isnan(sample.source.features).any())))
-        fitted = fit_rule(problem, sample, lambda posed, rows: search(posed, rows, count))
-        compared = sample if kind.most_rows == trees.MOST_ROWS else problem.sample(trees.MOST_ROWS)
-        return {
-            **shared_fields(fitted, problem, held, reason),
-            "ceiling": None,
-            "conditions": tuple(fitted.rule.conditions()),
-            "free_form_efficiency": _free_form(problem, fitted, compared),
-        }
+    if count is None:
+        count, reason = choose_readable(problem, search, family.most_auto)
+    sample = problem.sample(family.most_rows)
+    has_bin_for_missing = family is EDGES and np.isnan(sample.source.features).any()
+    problem.space.check_bins(count + 1 if has_bin_for_missing else count)
+    fitted = fit_rule(problem, sample, lambda smaller, rows: search(smaller, rows, count))
+    compared = sample if family.most_rows == trees.MOST_ROWS else problem.sample(trees.MOST_ROWS)
+    return family.result(
+        **fit_fields(fitted, posed, reason),
+        ceiling=None,
+        conditions=tuple(fitted.rule.conditions()),
+        free_form_efficiency=_free_form(problem, fitted, compared),
+    )
 
 
 def _free_form(problem: Problem, fitted: Fitted[Any], sample: Subsample) -> float | None:
-    """Return what free-form bins keep. On many rows, both rules are compared on one sample."""
+    """Return what free-form bins keep.
+
+    On many rows it is estimated on a sample. The share of the readable rule's loss that free-form bins also
+    suffer is measured there, where most of the noise cancels, and applied to the loss on all rows.
+    """
     smaller = problem.on_sample(sample)
-    readable = fitted.assessment if sample.is_whole else smaller.assess(fitted.rule)
     try:
         free = fit_planes(smaller.on(replace(sample.source, features=NO_FEATURES)), fitted.rule.n_bins)
     except (TooFewRows, FloorError):
         return None
-    own = fitted.assessment.efficiency
-    return min(
-        own + free.assessment.efficiency - readable.efficiency, max(1.0, own, free.assessment.efficiency)
-    )
+    readable_loss = 0.0 if sample.is_whole else 1 - smaller.assess(fitted.rule).efficiency
+    if readable_loss <= 0:
+        return free.assessment.efficiency
+    return 1 - (1 - fitted.assessment.efficiency) * (1 - free.assessment.efficiency) / readable_loss
+
+
+def _classes(dataset: Dataset) -> list[str]:
+    """Scores of classes are named "outcome=class"."""
+    return [name.partition("=")[2] for name in dataset.source.names or ()]

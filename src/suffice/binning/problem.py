@@ -22,6 +22,7 @@ class Problem:
     floors: Floors
     seed: int
     workers: Workers
+    outcome: str | None = None  # "classes" or "number", if the scores are those of an observed outcome
 
     @property
     def labels_are_a_rule(self) -> bool:

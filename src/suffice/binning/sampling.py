@@ -11,7 +11,7 @@ from suffice.binning.layout import Coordinates
 from suffice.binning.space import Space
 from suffice.core import seeds
 from suffice.core.arrays import Floats, Labels
-from suffice.core.blocks import Block, MemorySource, Source, held, join
+from suffice.core.blocks import Block, MemorySource, Source, join, source_like
 from suffice.core.workers import Workers
 
 SAMPLE_VALUES = 1 << 21
@@ -36,7 +36,7 @@ def draw(
         whole = (
             source
             if isinstance(source, MemorySource)
-            else held(join(list(source.map(_same, workers))), source)
+            else source_like(join(list(source.map(_same, workers))), source)
         )
         return Subsample(whole, np.empty(0))
     task = (
@@ -45,7 +45,7 @@ def draw(
         else partial(_draw_by_worth, space.coords, size)
     )
     blocks, chances = zip(*source.map(partial(task, seed), workers), strict=True)
-    return Subsample(held(join(blocks), source), np.concatenate(chances))
+    return Subsample(source_like(join(blocks), source), np.concatenate(chances))
 
 
 def _same(block: Block) -> Block:

@@ -8,14 +8,15 @@ import numpy as np
 
 from suffice.binning.problem import Problem
 from suffice.binning.reports.assess import Assessment
+from suffice.binning.reports.base import TableResult
 from suffice.binning.reports.report import InformationReport
 from suffice.budget import reading
 from suffice.budget.curve import readable_curve, trace_curve
 from suffice.budget.groups import lie_apart
 from suffice.core.arrays import Floats, Positions
 from suffice.core.blocks import MemorySource
-from suffice.core.errors import InputError
-from suffice.display.summary import Grid, Result, Summary
+from suffice.core.errors import InputError, counted
+from suffice.display.summary import Grid, Summary
 from suffice.rules.base import Rule
 from suffice.rules.quantizer import Quantizer
 
@@ -26,7 +27,7 @@ DEFAULT_MAX_BINS, MOST_MAX_BINS = 32, 256
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class BinBudget(Result):
+class BinBudget(TableResult):
     """A recommended count, the reason for it, and the curve that it was read from.
 
     Attributes
@@ -79,9 +80,12 @@ class BinBudget(Result):
             columns += [self.held_out_efficiency, *self.held_out_band.T]
             header += ["held out", "95% from", "to"]
         rows = list(zip(self.counts.tolist(), *(column.tolist() for column in columns), strict=True))
-        verdict = f"Use {self.n_bins} bin{'s' * (self.n_bins > 1)}. {self.reason}"
+        verdict = f"Use {counted(self.n_bins, 'bin')}. {self.reason}"
         return Summary(
-            verdict, [("Criterion", self.report.criterion)], [Grid("Efficiency", header, rows)], self.warnings
+            verdict,
+            [("Criterion", self.report.criterion), *self.roles.facts()],
+            [Grid("Efficiency", header, rows)],
+            self.warnings,
         )
 
 

@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from suffice.binning.floors import FloorError
-from suffice.binning.holdout import LEAST_HELD_ROWS, Side
+from suffice.binning.holdout import LEAST_HELD_ROWS, Side, strata_of
 from suffice.binning.problem import Problem
 from suffice.binning.reports.assess import Assessment, Tally
-from suffice.binning.reports.uncertainty import Influence
+from suffice.binning.reports.held_out import Influence
 from suffice.binning.search.cells import cell_totals
 from suffice.binning.search.starting import TooFewRows
 from suffice.core.arrays import Floats, Labels
-from suffice.core.blocks import MemorySource, held, join
+from suffice.core.blocks import MemorySource, join, source_like
 from suffice.core.errors import InputError
 from suffice.rules.base import Rule
 
@@ -27,7 +27,7 @@ class Half:
         if len(block.scores) < LEAST_HELD_ROWS:
             raise InputError("Too few rows.")
         # Doubled weights stand for all rows, which priors and floors on weight need.
-        self.source = held(
+        self.source = source_like(
             join([block._replace(weights=2 * block.all_weights()), source.whole.gaps()]), source
         )
         floors = replace(problem.floors, effective_rows=problem.floors.effective_rows / 2)
@@ -36,10 +36,11 @@ class Half:
             raise InputError("Too few rows inform some direction.")
         self.influence = Influence(self.problem.space, self.source.whole)
 
-    def measure(self, rule: Rule) -> tuple[float, Floats]:
-        """Return a rule's efficiency on these rows, less its excess, and each row's centred effect on it."""
+    def measure(self, rule: Rule, training: "Half") -> tuple[float, Floats]:
+        """Return the held-out efficiency of the other half's rule, and each row's centred effect on it."""
         known, labels = quick_look(self.problem, self.source, rule)
-        effects, excess = self.influence.on(known, labels)
+        means = quick_look(training.problem, training.source, rule)[0].means if self.problem.outcome else None
+        effects, excess = self.influence.on(known, labels, means)
         return known.efficiency - excess, effects - effects.mean()
 
 
@@ -49,9 +50,10 @@ class Crossing:
     def __init__(
         self, problem: Problem, source: MemorySource, make: Callable[[Problem, MemorySource], Fitter]
     ) -> None:
+        strata = strata_of(source, problem.outcome)
         try:
             self.halves = [
-                Half(problem, source, Side(0.5, is_held, problem.seed)) for is_held in (False, True)
+                Half(problem, source, Side(0.5, side, problem.seed, strata)) for side in (False, True)
             ]
         except InputError:  # all rows together passed the same checks, so a half is too small
             self.halves = []
@@ -67,7 +69,10 @@ class Crossing:
             rules = [fit(n_bins) for fit in self.fitters]
         except (TooFewRows, FloorError):
             rules, self.fitters = [], []
-        found = [half.measure(rule) for half, rule in zip(self.halves[::-1], rules, strict=False)]
+        found = [
+            half.measure(rule, other)
+            for half, rule, other in zip(self.halves[::-1], rules, self.halves, strict=False)
+        ]
         self.figures.append(sum(value for value, _ in found) / 2 if found else np.nan)
         if found:
             self.effects.append(np.concatenate([effects for _, effects in found], dtype=np.float32))

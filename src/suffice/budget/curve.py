@@ -11,7 +11,7 @@ from suffice.binning.floors import FloorError
 from suffice.binning.layout import COUNT, Coordinates
 from suffice.binning.problem import Problem
 from suffice.binning.reports.assess import Assessment, Tally, tally_block
-from suffice.binning.reports.uncertainty import interval
+from suffice.binning.reports.held_out import interval
 from suffice.binning.search.cells import cell_totals
 from suffice.binning.search.starting import TooFewRows
 from suffice.budget.crossing import Crossing, quick_look
@@ -153,4 +153,4 @@ def _curve(crossing: Crossing, least: int, training: list[float], ending: str) -
     ]
     noise = np.sqrt(np.maximum(variances[:, None] + variances - 2 * covariance, 0.0))
     counts = np.arange(least, least + size)
-    return Curve(counts, np.array(training), held_out.clip(min=0.0), np.array(bands), noise, ending)
+    return Curve(counts, np.array(training), held_out, np.array(bands), noise, ending)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from suffice.budget.curve import Curve
+from suffice.budget.fewest import fewest_within
 from suffice.core.arrays import Floats
 
 LEVELS, DEFAULT_LEVEL = (0.90, 0.95, 0.99), 0.95
@@ -30,8 +31,8 @@ def figures(curve: Curve) -> tuple[Floats, str]:
 
 
 def first_reaching(curve: Curve, level: float) -> int | None:
-    reached = figures(curve)[0] >= level
-    return int(curve.counts[reached.argmax()]) if reached.any() else None
+    at = fewest_within(1 - figures(curve)[0], 1 - level, best=0.0)
+    return None if at is None else int(curve.counts[at])
 
 
 def read(curve: Curve, target: float | None, lie_apart: Callable[[int], bool]) -> Reading:
@@ -93,8 +94,10 @@ def read_readable(curve: Curve) -> Reading:
     """The features limit what edges or cuts can keep, so the default is a share of the best figure."""
     kept, where = figures(curve)
     best = int(np.nanargmax(kept))
-    slack = np.maximum((1 - DEFAULT_LEVEL) * kept[best], NOISE * np.nan_to_num(curve.gain_noise[:, best]))
-    n_bins = int(curve.counts[np.argmax(kept >= kept[best] - slack)])
+    slack = np.maximum(
+        (1 - DEFAULT_LEVEL) * abs(kept[best]), NOISE * np.nan_to_num(curve.gain_noise[:, best])
+    )
+    n_bins = int(curve.counts[fewest_within(-kept, slack)])
     reason = (
         f"{n_bins} is the fewest that keep {DEFAULT_LEVEL:.0%} of the best figure {where}, "
         "or are within its noise. "

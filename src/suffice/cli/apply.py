@@ -39,7 +39,7 @@ def apply(
     inputs
         The columns to read, in the rule's order, if they have other names here.
     """
-    from suffice.api.files import apply_rule
+    from suffice.api.apply import apply_rule
     from suffice.rules.kinds import load_rule
 
     if output != "-":

@@ -1,8 +1,5 @@
 """`suffice bin` and `suffice budget`."""
 
-from collections.abc import Callable
-from contextlib import nullcontext
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -22,10 +19,7 @@ from suffice.cli.reading import AUTOMATIC, Reading
 from suffice.core.errors import InputError
 
 if TYPE_CHECKING:
-    from suffice.api.files import Roles
     from suffice.tables import Table
-
-OUTCOME_HOLDOUT, LEAST_ROWS_TO_HOLD_OUT = 0.25, 100
 
 
 def bin_events(
@@ -70,42 +64,49 @@ def bin_events(
         Hold out this share of the rows, and measure the rule on them. With --outcome, 0.25 by default.
     """
     from suffice.api import rules
-    from suffice.api.files import outcome_source, table_source
 
     count = number_or_auto(bins, "--bins", int)
+    step = None if round_to is None else number_or_auto(round_to, "--round-to", float)
+    if edges and cuts:
+        raise InputError("Give --edges or --cuts, not both.")
+    if (round_to and not (edges or cuts or outcome)) or (classes and not outcome):
+        raise InputError("--round-to needs --edges, --cuts or --outcome, and --classes needs --outcome.")
     table = reading.open(files)
     check_outputs([output, report], table.paths)
-    roles = _roles(table, scoring, search, edges, cuts, outcome)
-    if (round_to and not roles.features) or (classes and not outcome):
-        raise InputError("--round-to needs --edges, --cuts or --outcome, and --classes needs --outcome.")
-    options = {
-        "n_bins": count,
-        "criterion": scoring.criterion(table),
-        "validation": holdout or None,
-        **search.keywords(),
-    }
-    notes = []
-    held = outcome_source(table, roles, classes) if outcome else None
-    if held and holdout is None:
-        if len(held.scores) >= LEAST_ROWS_TO_HOLD_OUT:
-            options["validation"] = OUTCOME_HOLDOUT
+    features = [edges] if edges else names(cuts, table.columns)
+    if outcome:
+        from suffice.api.outcome_fit import fit_outcome
+        from suffice.api.problems import Request
+        from suffice.api.readable import CUTS, FeatureData
+
+        if scoring != ALL_SCORES:
+            raise InputError(
+                "--outcome takes none of --scores, --interest, --prior, --trace and --scheduler."
+            )
+        # Among observed data a column called "weight" may be in kilograms, so it must be asked for.
+        weights = search.weights(table, ()) if search.weight or search.unweighted else None
+        data = FeatureData(table, outcome=outcome, classes=classes or None, weights=weights, columns=features)
+        request = Request(None, search.min_weight, search.min_effective_rows, search.seed)
+        fit = fit_outcome(data, CUTS if cuts else None, count, step, holdout, request, search.threads)
+    else:
+        scores = names(scoring.scores, table.columns) or None
+        options = _score_options(table, scoring, search, [*features, *(scores or ())])
+        options |= {"n_bins": count, "validation": holdout or None}
+        if features:
+            verb = rules.fit_edges if edges else rules.fit_cuts
+            fit = verb(
+                table, scores and list(map(table.find, scores)), columns=features, round_to=step, **options
+            )
         else:
-            notes.append("There are too few rows to hold any out, so these figures are optimistic.")
-    with nullcontext(held) if held else table_source(table, roles, scoring.scheduler) as source:
-        if roles.features:
-            verb = rules.fit_edges if len(roles.features) == 1 and not cuts else rules.fit_cuts
-            step = None if round_to is None else number_or_auto(round_to, "--round-to", float)
-            fit: Any = verb(roles.features, source, round_to=step, **options)
-        else:
-            fit = rules.fit_quantizer(source, **options)
-        summary = fit.summary().extended(
-            [*roles.facts(table), *[("Rule", output)] * bool(output)], warnings=notes
-        )
-        if output:
-            fit.save(output, inputs=table.paths)
-        if report:
-            write_page(report, summary, _plots(fit, source), table.paths)
-    show(summary, {**fit.to_dict(), "columns": roles._asdict(), "warnings": summary.warnings}, as_json)
+            fit = rules.fit_quantizer(table, columns=scores, **options)
+    summary = fit.summary().extended([("Rule", output)] if output else [])
+    if output:
+        fit.save(output, inputs=table.paths)
+    if report:
+        from suffice.api.plots import fit_plots
+
+        write_page(report, summary, fit_plots(fit, table), table.paths)
+    show(summary, _fields(fit), as_json)
 
 
 def budget(
@@ -135,68 +136,38 @@ def budget(
         Save the recommended rule here.
     """
     from suffice.api.budget import choose_n_bins
-    from suffice.api.files import table_source
+    from suffice.api.plots import budget_plots
 
     table = reading.open(files)
     check_outputs([output, report], table.paths)
-    roles, criterion = _roles(table, scoring, search), scoring.criterion(table)
-    with table_source(table, roles, scoring.scheduler) as source:
-        found = choose_n_bins(
-            source, max_bins=max_bins, target=target, criterion=criterion, **search.keywords()
-        )
-    summary = found.summary().extended([*roles.facts(table), *[("Rule", output)] * bool(output)])
+    scores = names(scoring.scores, table.columns)
+    options = _score_options(table, scoring, search, scores)
+    found = choose_n_bins(table, max_bins=max_bins, target=target, columns=scores or None, **options)
+    summary = found.summary().extended([("Rule", output)] if output else [])
     if output:
         found.quantizer.save(output, inputs=table.paths)
     if report:
-        plots = {
-            "Information against bins": found.plot,
-            "Kept along each direction": found.report.plot_spectrum,
-        }
-        write_page(report, summary, plots, table.paths)
-    show(summary, {**found.to_dict(), "columns": roles._asdict()}, as_json)
+        write_page(report, summary, budget_plots(found), table.paths)
+    show(summary, _fields(found), as_json)
 
 
-def _roles(
-    table: "Table",
-    scoring: Scores,
-    search: Search,
-    edges: str | None = None,
-    cuts: Words = None,
-    outcome: str | None = None,
-) -> "Roles":
-    from suffice.api.files import Roles
-    from suffice.tables.sources import choose_columns
-
-    if edges and cuts:
-        raise InputError("Give --edges or --cuts, not both.")
-    asked = [edges] if edges else names(cuts, table.columns)
-    if outcome:
-        if scoring != ALL_SCORES:
-            raise InputError(
-                "--outcome takes none of --scores, --interest, --prior, --trace and --scheduler."
-            )
-        # Among observed data a column called "weight" may be in kilograms, so it must be asked for.
-        weight, outcome = search.weight_column(table) if search.weight else None, table.find(outcome)
-        return Roles((), weight, choose_columns(table, asked, [weight, outcome], "features"), outcome)
-    features, weight = (
-        choose_columns(table, asked, [], "features") if asked else [],
-        search.weight_column(table),
-    )
-    given = names(scoring.scores, table.columns)
-    return Roles(choose_columns(table, given, [weight, *features], "scores"), weight, features)
+def _score_options(table: "Table", scoring: Scores, search: Search, named: list[str]) -> dict[str, Any]:
+    return {
+        "weights": search.weights(table, named),
+        "criterion": scoring.criterion(table),
+        "scheduler": scoring.scheduler,
+        **search.keywords(),
+    }
 
 
-def _plots(fit: Any, source: Any) -> dict[str, Callable[[Any], object]]:
-    from suffice.api.files import rows_to_draw
+def _fields(result: Any) -> dict[str, Any]:
+    from suffice.core.roles import FEATURE, OUTCOME, SCORE, WEIGHT
 
-    rows = rows_to_draw(source)
-    extra = {"weights": rows.all_weights()} if hasattr(fit, "edges") else {}
-    plots = {"The bins": partial(fit.plot, rows.features if len(rows.features) else rows.scores, **extra)}
-    if fit.report.rank > 1:
-        plots |= {
-            "Kept along each direction": fit.report.plot_spectrum,
-            "Errors before and after binning": fit.report.plot_ellipses,
-        }
-    if len(fit.objective_history) > 2:
-        plots["The search"] = fit.plot_history
-    return dict(plots)
+    roles = result.roles
+    columns = {
+        "scores": roles.of(SCORE),
+        "weight": roles.one(WEIGHT),
+        "features": roles.of(FEATURE),
+        "outcome": roles.one(OUTCOME),
+    }
+    return {**result.to_dict(), "columns": columns}

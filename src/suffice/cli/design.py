@@ -72,26 +72,26 @@ def design(
         Write the templates to this ROOT file.
     """
     from suffice.api.design import design_categories
-    from suffice.api.files import event_columns
 
     count, table = number_or_auto(bins, "--bins", int), reading.open(files)
     shapes = combine and combine.with_suffix(".root")
     check_outputs([output, pyhf, combine, shapes, histograms, report], table.paths)
     if combine or histograms:
         require("uproot", "hep", "Writing ROOT files")
-    process = process if process == BY_FILE and process not in table.columns else table.find(process)
-    weight, variations = search.weight_column(table), _variations(table, variation)
-    weights = [name for name in (weight, *(side for pair in variations.values() for side in pair)) if name]
+    variations, chosen = _variations(table, variation), names(features, table.columns)
+    labels = _files(table) if process == BY_FILE and not table.has(process) else table.find(process)
+    sides = [side for pair in variations.values() for side in pair]
+    weight = search.weights(table, [*chosen, *sides], required=True)
     priors = assignments(prior, "--prior")
     if (pyhf or combine) and max(priors.values(), default=0) > 2:
         raise InputError(
             "A --prior is a relative error, so 10% is 0.1. Exports take at most 2; leave it out to float."
         )
-    columns = event_columns(table, process, weights, names(features, table.columns))
     found = design_categories(
-        columns,
-        process,
-        signal=names(signal, list(map(str, set(columns[process].tolist())))),
+        table,
+        labels,
+        columns=chosen or None,
+        signal=names(signal, signal if len(signal) > 1 else []),
         n_bins=count,
         weights=weight,
         priors=priors,
@@ -118,6 +118,15 @@ def design(
     if report:
         write_page(report, summary, {"Expected yields": found.plot}, table.paths)
     show(summary, {**found.to_dict(), "warnings": summary.warnings}, as_json)
+
+
+def _files(table: "Table") -> list[str]:
+    """Name each row's process after its file, less the endings that all files share."""
+    names = [Path(file.reader.file.name).name.split(".") for file in table.files]
+    while min(map(len, names)) > 1 and len({parts[-1] for parts in names}) == 1:
+        names = [parts[:-1] for parts in names]
+    sizes = [sum(map(len, file.reader.chunks([]))) for file in table.files]
+    return [".".join(parts) for parts, size in zip(names, sizes, strict=True) for _ in range(size)]
 
 
 def _variations(table: "Table", words: Words) -> dict[str, list[str]]:

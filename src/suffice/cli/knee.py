@@ -62,6 +62,7 @@ def knee(
     plot
         Draw the data, the fit and the verdict in this file, such as knee.png or knee.pdf.
     """
+    from suffice.api.knees import BY, X, Y, curve_roles
     from suffice.knees.config import RobustKneeConfig
     from suffice.knees.several import robust_knees
     from suffice.knees.single import robust_knee
@@ -75,8 +76,8 @@ def knee(
     )
     table = reading.open(files)
     check_outputs([plot, report], table.paths)
-    by = None if by is None else table.find(by)
-    x, y = _axes(table, x, y, by)
+    roles = curve_roles(table, x, y, by)
+    x, [y], by = roles.one(X), roles.of(Y), roles.one(BY)
 
     def detect(*columns: Any) -> "Verdict":
         if every:
@@ -84,12 +85,13 @@ def knee(
         return robust_knee(*columns, curve=curve, direction=direction, config=config)
 
     results = dict(_verdicts(table, [y] if x is None else [x, y], by, detect))
-    fields: dict[str, Any] = {"x_column": x, "y_column": y}
+    fields: dict[str, Any] = {"x_column": x, "y_column": y, "roles": roles}
     if by is None:
         summary, fields = results[""].summary(), results[""].to_dict() | fields
     else:
         summary = _overview(results, by, y)
         fields |= {"by": by, "curves": results}
+    summary = summary.extended(roles.facts() if x else [("X", "the rows' positions, from 0"), *roles.facts()])
     drawers = {f"{by} = {name}" if by else "": result.plot for name, result in results.items()}
     if plot:
         from suffice.display.knee_plot import panels
@@ -103,39 +105,6 @@ def knee(
         note = [("Plots", f"the first {len(shown)} curves")] * (len(shown) < len(drawers))
         write_page(report, summary.extended(note), shown, table.paths)
     show(summary, fields, as_json)
-
-
-def _axes(table: "Table", x: str | None, y: str | None, by: str | None) -> tuple[str | None, str]:
-    """Fill in the columns that were not named. An x of None stands for the rows' positions."""
-    from suffice.tables.cells import Kind
-
-    x, y = (None if name is None else table.find(name) for name in (x, y))
-    taken = [name for name in (x, y, by) if name is not None]
-    if len(set(taken)) < len(taken):
-        raise InputError(f"--x, --y and --by must name different columns, not {listing(taken)}.")
-    if x is not None and y is not None:
-        return x, y
-    measured = [name for name in table.numeric_columns() if name not in taken]
-    dated = [name for name in table.date_columns() if name not in taken]
-    if x is None:
-        # A saved index is the x of a curve that has no other, as in a saved pandas Series.
-        spare = measured if y is not None or len(measured) > 1 else []
-        others = [name for name in table.columns if name in spare + dated]
-        indices = [name for name in table.columns_of(Kind.NUMBER) if name not in taken + measured]
-        if len(others) > 1 and y is not None and table.columns.index(y) < table.columns.index(others[0]):
-            raise InputError(f"Any of {listing(others)} could be x in {table.name}. Choose one with --x.")
-        x = next(iter(others + indices), None)
-    choices = [y] if y is not None else [name for name in measured if name != x]
-    if not choices:
-        raise InputError(
-            f"{table.name} has no column of numbers to use as y. Its columns are {listing(table.columns)}."
-        )
-    if len(choices) > 1:
-        raise InputError(
-            f"With {x!r} as x, any of {listing(choices)} could be y in {table.name}. "
-            "Choose with --y, and with --x if need be."
-        )
-    return x, choices[0]
 
 
 def _verdicts(

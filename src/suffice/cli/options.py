@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -20,9 +21,9 @@ class Search:
     Parameters
     ----------
     weight
-        The column of weights, which may be signed. By default one with a name such as weight or mcWeight.
+        The column of weights, which may be signed. By default a lone one called weight, mcWeight or the like.
     unweighted
-        Ignore such a column.
+        The rows have no weights, whatever a column is called.
     min_weight
         The least total weight of a bin. In a design, that of its background.
     min_effective_rows
@@ -40,12 +41,11 @@ class Search:
     seed: int = 0
     threads: int | None = None
 
-    def weight_column(self, table: "Table") -> str | None:
-        from suffice.tables.sources import weight_column
+    def weights(self, table: "Table", named: Iterable[str], *, required: bool = False) -> str | bool | None:
+        """`named` are the columns that other options gave a role."""
+        from suffice.core.roles import command_weights
 
-        if self.unweighted and self.weight:
-            raise InputError("Give --weight or --unweighted, not both.")
-        return None if self.unweighted else weight_column(table, self.weight)
+        return command_weights(table, self.weight, self.unweighted, named, required=required)
 
     def keywords(self) -> dict[str, Any]:
         floors = {"min_weight": self.min_weight, "min_effective_rows": self.min_effective_rows}

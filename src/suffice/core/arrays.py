@@ -7,6 +7,7 @@ Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
 Labels = NDArray[np.int32]
 Positions = NDArray[np.int64]
+Names = tuple[str, ...] | None  # of an array's columns, if they have any
 
 
 def read_only(array: Floats) -> Floats:

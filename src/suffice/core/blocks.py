@@ -10,6 +10,7 @@ import numpy as np
 
 from suffice.core.arrays import Floats, read_only
 from suffice.core.errors import InputError
+from suffice.core.limits import MOST_PARAMETERS
 from suffice.core.workers import Workers
 
 Outcome = TypeVar("Outcome")
@@ -52,6 +53,23 @@ class Block(NamedTuple):
             return [self]
         starts = range(0, len(self.scores), BLOCK_ROWS)
         return [self.part(slice(at, at + BLOCK_ROWS), self.start + at) for at in starts]
+
+
+def score_block(scores: Floats, weights: Floats | None, start: int, features: Floats = NO_FEATURES) -> Block:
+    """A row without weight may hold anything, so scores that are not finite there are read as zero."""
+    if weights is None:
+        return Block(scores, UNIT_WEIGHTS, start, features)
+    if np.count_nonzero(weights) < len(weights) and not np.isfinite(scores[weights == 0]).all():
+        scores = np.where((weights == 0)[:, None] & ~np.isfinite(scores), 0.0, scores)
+    return Block(scores, weights, start, features)
+
+
+def check_parameters(n_columns: int, what: str) -> None:
+    if not 0 < n_columns <= MOST_PARAMETERS:
+        raise InputError(
+            f"{what} has {n_columns:,} columns, and must have 1 to {MOST_PARAMETERS}: "
+            "one row for each event and one column for each parameter."
+        )
 
 
 def join(blocks: Sequence[Block]) -> Block:
@@ -113,7 +131,7 @@ class MemorySource:
         return self.places(row)
 
 
-def held(block: Block, like: Source) -> MemorySource:
+def source_like(block: Block, like: Source) -> MemorySource:
     """Make a source of some rows that came from another."""
     return MemorySource(
         block.scores, block.weights, like.names, like.estimated_by, block.features, like.locate

@@ -20,6 +20,11 @@ def listing(names: Iterable[object], most: int = 12) -> str:
     return ", ".join(quoted[:most]) + rest
 
 
+def counted(count: int, noun: str) -> str:
+    """Return "1 bin" or "2 bins"."""
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
 def require(module: str, extra: str, purpose: str) -> ModuleType:
     """Import an optional dependency, or say what to install."""
     package = module.partition(".")[0]

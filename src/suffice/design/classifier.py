@@ -8,7 +8,7 @@ import numpy as np
 from suffice.core import progress, seeds
 from suffice.core.arrays import Floats
 from suffice.core.errors import InputError, require
-from suffice.core.inputs import require_finite
+from suffice.core.values import require_finite
 from suffice.core.workers import Workers
 from suffice.design.events import Events
 from suffice.rules.design import Committee, fingerprints

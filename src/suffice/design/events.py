@@ -6,19 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from suffice.core.arrays import Floats, Labels
+from suffice.core.arrays import Floats, Labels, Names
+from suffice.core.clues import gives_away
 from suffice.core.errors import InputError, listing
-from suffice.core.inputs import (
-    Names,
-    as_matrix,
-    as_numbers,
-    as_vector,
-    named_columns,
-    require_columns,
-    require_finite,
-)
-from suffice.core.names import is_about_weights, is_identifier_name, is_weight_name
-from suffice.design.model import FitModel, process_name
+from suffice.core.frames import as_matrix, memory_columns
+from suffice.core.roles import FEATURE, PROCESS, SIMULATED_FEATURES, Roles, resolve
+from suffice.core.values import as_classes, as_vector, require_finite
+from suffice.design.model import FitModel
 from suffice.likelihood.templates import Templates
 
 LEAST_EVENTS = 20  # of a process, so that every training fold has some
@@ -70,28 +64,31 @@ def read_events(
     variations: Any,
     mc_error: bool,
     are_outputs: bool,
+    columns: Any = None,
 ) -> Events:
     """`process`, `weights` and the variations may each name a column of `features`."""
-    columns = named_columns(features, "features")
-    left_out: dict[str, str] = {}
+    table = memory_columns(features, "features")
+    sides = [
+        side
+        for pair in (variations.values() if isinstance(variations, Mapping) else ())
+        for side in (pair if isinstance(pair, list | tuple) else ())
+        if isinstance(side, str)
+    ]
+    roles = Roles()
+    if table is not None:
+        named = {PROCESS: table.own_name(process), "variation": sides, FEATURE: columns}
+        roles = resolve(table, named, SIMULATED_FEATURES, table.own_name(weights) or weights)
 
     def column(given: Any, role: str) -> Any:
-        if isinstance(given, str):
-            require_columns([given], list(columns or ()), "features")
-            left_out[given] = role
-            return (columns or {})[given]
-        return given
+        if not isinstance(given, str):
+            return None if given is False else given
+        if table is None:
+            raise InputError(f"{role} is the name {given!r}, but features has no named columns.")
+        return table.read([given])[given]
 
     processes, codes = _processes(column(process, "the process"))
-    if weights is None and (name := next(filter(is_weight_name, columns or ()), None)):
-        raise InputError(
-            f"features has a column {name!r}. Pass weights={name!r} if it holds the weights, or drop it."
-        )
-    weights = (
-        np.ones(len(codes))
-        if weights is None
-        else _weights(column(weights, "the weight"), "weights", len(codes))
-    )
+    weights = column(weights, "the weight")
+    weights = np.ones(len(codes)) if weights is None else _weights(weights, "weights", len(codes))
     variations = {} if variations is None else variations
     if not isinstance(variations, Mapping) or len(variations) > MOST_VARIATIONS:
         raise InputError(
@@ -113,19 +110,21 @@ def read_events(
     model = FitModel.given(processes, signal, priors, map(str, variations), mc_error)
     _check_processes(model, codes, weights)
 
-    if columns is not None:
-        outputs = processes if are_outputs and set(processes) <= set(columns) else None
-        for name, values in columns.items():
-            if (
-                name not in left_out
-                and not outputs
-                and (reason := _why_no_feature(name, values, codes, weights, varied))
-            ):
-                left_out[name] = reason
-        features = {name: columns[name] for name in outputs or columns if name not in left_out}
-        if not features:
-            raise InputError(f"No features are left once {listing(left_out)} are set aside.")
-    matrix, names = as_matrix(features, "features")
+    wanted = None
+    if table is not None:
+        if are_outputs and set(processes) <= set(table.columns):
+            wanted = tuple(processes)
+        elif columns is None:
+            most = min(4 * MOST_PROCESSES, len(codes) // LEAST_EVENTS)
+            values = table.read(roles.of(FEATURE))
+            roles = roles.without({n: "the process" for n, v in values.items() if gives_away(v, codes, most)})
+        wanted = wanted or roles.of(FEATURE)
+        if not wanted:
+            raise InputError(f"No features are left once {listing(roles.left_out)} are set aside.")
+    matrix, names = as_matrix(table or features, "features", wanted)
+    left_out = {
+        name: roles.left_out.get(name, role) for name, role in roles.items() if name not in (names or ())
+    }
     if len(matrix) != len(codes):
         raise InputError(f"features has {len(matrix):,} rows, but process has {len(codes):,}.")
     require_finite(matrix if are_outputs else np.where(np.isnan(matrix), 0.0, matrix), "features", names)
@@ -133,28 +132,12 @@ def read_events(
 
 
 def _processes(process: Any) -> tuple[list[str], Labels]:
-    labels = np.asarray(process, dtype=object if isinstance(process, list | tuple) else None)
-    if labels.ndim != 1:
-        raise InputError(f"process must hold one label for each event, but has the shape {labels.shape}.")
-    numbers: dict[Any, int] = {}
-    codes = np.array([numbers.setdefault(label, len(numbers)) for label in labels.tolist()], np.int32)
-    for label, number in numbers.items():
-        if (
-            label is None
-            or ((label == label) is not True and not isinstance(label, np.generic | str))
-            or not str(label).strip()
-            or str(label) == "nan"
-        ):
-            raise InputError(
-                f"The process is missing at row {np.argmax(codes == number)}. Label or remove that event."
-            )
-    if len(numbers) > MOST_PROCESSES:
-        raise InputError(
-            f"process has {len(numbers):,} labels, and the limit is {MOST_PROCESSES}. Group them."
-        )
-    is_text = any(isinstance(label, str | bytes) for label in numbers)
-    ordered = list(dict.fromkeys(map(process_name, sorted(numbers, key=str) if is_text else sorted(numbers))))
-    return ordered, np.array([ordered.index(process_name(label)) for label in numbers], np.int32)[codes]
+    names, codes = as_classes(process, "process")
+    if (codes < 0).any():
+        raise InputError(f"The process is missing at row {codes.argmin()}. Label or remove that event.")
+    if len(names) > MOST_PROCESSES:
+        raise InputError(f"process has {len(names):,} labels, and the limit is {MOST_PROCESSES}. Group them.")
+    return list(names), codes
 
 
 def _weights(given: Any, what: str, n_rows: int) -> Floats:
@@ -178,43 +161,3 @@ def _check_processes(model: FitModel, codes: Labels, weights: Floats) -> None:
                 f"The process {name!r} has a yield of {total:g}, which must be positive. "
                 "Merge it with a similar process, or simulate more."
             )
-
-
-def _why_no_feature(name: str, column: Any, codes: Labels, weights: Floats, varied: Floats) -> str | None:
-    if is_about_weights(name):
-        return "a weight"
-    raw = np.asarray(column)
-    if raw.shape != codes.shape:
-        return None
-    if raw.dtype.kind in "OUS":
-        pairs = set(zip(raw.tolist(), codes.tolist(), strict=True))
-        if is_identifier_name(name):
-            return "an identifier"
-        return "the process" if len(pairs) == len({text for text, _ in pairs}) <= 4 * MOST_PROCESSES else None
-    values = as_numbers(column, f"Column {name!r} of features")
-    if np.ptp(weights) > 0 and any(
-        _in_proportion(values, other) for other in (weights, *varied.reshape(-1, len(codes)))
-    ):
-        return "a weight"
-    distinct, places = np.unique(values, return_inverse=True)
-    counts_rows = len(distinct) == len(values) and np.median(np.diff(distinct)) <= 2
-    if (is_identifier_name(name) or counts_rows) and (values == np.rint(values)).all():
-        return "an identifier"
-    if 1 < len(distinct) <= min(4 * MOST_PROCESSES, len(values) // LEAST_EVENTS):
-        # Real features never sort the processes perfectly: this is a flag, or a constant of each sample.
-        shares = (
-            np.bincount(codes * len(distinct) + places, minlength=(codes.max() + 1) * len(distinct)).reshape(
-                -1, len(distinct)
-            )
-            > 0
-        )
-        if (shares.sum(axis=0) == 1).all() or (shares.sum(axis=1) == 1).all():
-            return "the process"
-    return None
-
-
-def _in_proportion(values: Floats, weights: Floats) -> bool:
-    row = np.abs(weights).argmax()
-    return bool(
-        values[row] != 0 and np.allclose(values * weights[row], weights * values[row], rtol=1e-6, atol=0)
-    )

@@ -9,7 +9,7 @@ import numpy as np
 from suffice.binning.cells import FloorError, Floors
 from suffice.core.arrays import Floats, Labels
 from suffice.core.errors import InputError
-from suffice.core.inputs import as_vector, require_finite
+from suffice.core.values import as_vector, require_finite
 from suffice.design.design import Categories, check_count, figures, unmeasured
 from suffice.design.grouping import best_edges
 from suffice.design.model import FitModel, Ledger, process_name, sum_by

@@ -98,10 +98,10 @@ def plain(value: Any) -> Any:
         return value.to_dict()
     if isinstance(value, enum.Enum):
         return value.name
-    if dataclasses.is_dataclass(value):
-        return _public_fields(value)
     if isinstance(value, Mapping):
         return {str(key): plain(item) for key, item in value.items()}
+    if dataclasses.is_dataclass(value):
+        return _public_fields(value)
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
     if hasattr(value, "dtype") and hasattr(value, "astype"):  # NumPy, without paying for its import

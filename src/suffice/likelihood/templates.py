@@ -14,7 +14,7 @@ from suffice.core.arrays import Floats, Labels, read_only
 from suffice.core.checks import non_negative, whole_number
 from suffice.core.errors import InputError, listing
 from suffice.core.files import PathLike, write_text
-from suffice.core.inputs import as_numbers
+from suffice.core.values import as_numbers
 from suffice.display.summary import Grid, Result, Summary
 from suffice.likelihood.exports import datacard, histograms, names, workspace
 from suffice.likelihood.exports.model import Export

@@ -11,21 +11,15 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from suffice.core.arrays import Floats, Labels
+from suffice.core.arrays import Floats, Labels, Names
 from suffice.core.blocks import Block
 from suffice.core.checks import one_of
+from suffice.core.columns import Columns
 from suffice.core.errors import InputError, listing
 from suffice.core.expressions import Expression
 from suffice.core.files import PathLike
-from suffice.core.inputs import (
-    Names,
-    as_matrix,
-    as_numbers,
-    is_dask,
-    named_columns,
-    require_columns,
-    require_finite,
-)
+from suffice.core.frames import MemoryColumns, as_matrix, named_columns
+from suffice.core.values import as_numbers, is_dask, require_finite
 from suffice.core.workers import Workers
 from suffice.display.summary import Result
 from suffice.rules import saved
@@ -127,7 +121,7 @@ class Rule(_Keywords, Result):
 
         Parameters
         ----------
-        data : array, data frame, mapping or Dask collection
+        data : array, data frame, mapping, opened table or Dask collection
             Named columns are matched by name, and others are taken in order.
         n_threads : int, optional
             By default, all cores.
@@ -158,11 +152,11 @@ class Rule(_Keywords, Result):
 
     def find_columns(self, data: Any) -> list[Any]:
         """Return the rule's inputs in its own order, as the data hold them."""
-        named = named_columns(data, "the data")
+        named = named_columns(self._read_table(data) if isinstance(data, Columns) else data, "the data")
         if named is not None:
             named = with_derived(named, self.names or (), self.definitions)
-            require_columns(self.names or (), list(named), "the data")
-            columns = [named[name] for name in self.names or named]
+            find = MemoryColumns(named, "the data").find
+            columns = [named[find(name)] for name in self.names or named]
         elif set(self.types) == {NUMBER}:
             table = as_numbers(data, "the data")
             columns = list(table.T) if table.ndim == 2 else [table]
@@ -304,11 +298,27 @@ class Rule(_Keywords, Result):
                 raise InputError(f"it is of the kind {kind!r}, not {cls.kind!r}. Use suffice.load_rule.")
             return cls.from_entries(entries)
 
+    def _read_table(self, table: Columns) -> Mapping[str, Any]:
+        """Read the rule's inputs from an opened table, or what is needed to derive them."""
+        names = self.names or table.columns
+        sources = [name for text in self.definitions.values() for name in Expression(text).columns]
+        present = [name for name in dict.fromkeys([*names, *sources]) if table.has(name)]
+        categories = [name for name, held in zip(names, self.types, strict=False) if held.kind == "category"]
+        return table.read(present or names, labels=[name for name in categories if name in present])
+
+    def _assign_column(self, frame: Any) -> Any:
+        import pandas
+
+        return pandas.Series(self.assign(frame, n_threads=1), frame.index)
+
     def _assign_lazily(self, data: Any) -> Any:
         shape = self.label(np.empty((0, self.n_columns)), Workers(1)).shape
         meta = np.empty(shape, np.int32)
         if hasattr(data, "map_partitions"):
-            return data.map_partitions(self.assign, n_threads=1, meta=meta)
+            labels = data.map_partitions(self.assign, n_threads=1, meta=meta)
+            # An array forgets its frame, and after a shuffle only the frame can pair it with its rows again.
+            labels.lazy_column = data.map_partitions(self._assign_column, meta=(None, np.int32))
+            return labels
         whole_rows = data.reshape(-1, 1) if data.ndim == 1 else data.rechunk({1: -1})
         return whole_rows.map_blocks(
             self.assign, n_threads=1, drop_axis=1 if len(shape) == 1 else None, meta=meta

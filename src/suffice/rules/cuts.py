@@ -7,10 +7,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from suffice.core.arrays import Floats, Labels
+from suffice.core.arrays import Floats, Labels, Names
 from suffice.core.checks import one_of, whole_number
 from suffice.core.errors import InputError
-from suffice.core.inputs import Names
 from suffice.core.workers import Workers
 from suffice.display.summary import Summary
 from suffice.rules import saved

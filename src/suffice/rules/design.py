@@ -6,10 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from suffice.core.arrays import Floats, Labels, Positions
+from suffice.core.arrays import Floats, Labels, Names, Positions
 from suffice.core.checks import whole_number
 from suffice.core.errors import InputError
-from suffice.core.inputs import Names, require_finite
+from suffice.core.values import require_finite
 from suffice.core.workers import Workers
 from suffice.display.summary import Summary
 from suffice.rules import saved

@@ -6,10 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from suffice.core.arrays import Floats, Labels
+from suffice.core.arrays import Floats, Labels, Names
 from suffice.core.checks import whole_number
 from suffice.core.errors import InputError
-from suffice.core.inputs import MOST_BINS, Names
+from suffice.core.limits import MOST_BINS
 from suffice.core.workers import Workers
 from suffice.display.summary import Summary
 from suffice.rules import saved

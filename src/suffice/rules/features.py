@@ -6,10 +6,9 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from suffice.core.arrays import Floats, Labels
+from suffice.core.arrays import Floats, Labels, Names
 from suffice.core.checks import one_of
 from suffice.core.errors import InputError
-from suffice.core.inputs import Names
 from suffice.core.workers import Workers
 from suffice.display.summary import Grid, Summary
 from suffice.rules import saved

@@ -17,7 +17,7 @@ import numpy as np
 from suffice.core.arrays import Floats, Labels
 from suffice.core.checks import one_of, whole_number
 from suffice.core.errors import InputError
-from suffice.core.inputs import as_vector
+from suffice.core.values import as_vector
 
 SECONDS_A_DAY = 86_400
 EXACT_INTEGERS = 1 << 53

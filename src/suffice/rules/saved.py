@@ -12,10 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from suffice.core.arrays import Floats, read_only
+from suffice.core.arrays import Floats, Names, read_only
 from suffice.core.errors import InputError, listing
 from suffice.core.files import PathLike, write_text
-from suffice.core.inputs import Names
 from suffice.rules.inputs import InputType
 from suffice.rules.migrations import STEPS
 

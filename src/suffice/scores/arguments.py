@@ -7,7 +7,7 @@ from typing import Any
 
 from suffice.core.arrays import Floats
 from suffice.core.errors import InputError, listing
-from suffice.core.inputs import as_vector
+from suffice.core.values import as_vector
 
 
 def function_of(value: Any, what: str) -> Callable[..., Any]:

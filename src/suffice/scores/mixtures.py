@@ -9,7 +9,7 @@ import numpy as np
 from suffice.core.arrays import Floats
 from suffice.core.checks import non_negative
 from suffice.core.errors import InputError, listing
-from suffice.core.inputs import ScoreTable
+from suffice.core.score_table import ScoreTable
 from suffice.scores.arguments import by_name, densities, function_of, require_known
 from suffice.scores.provider import ScoreProvider
 

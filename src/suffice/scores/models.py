@@ -10,7 +10,8 @@ import numpy as np
 
 from suffice.core.arrays import Floats
 from suffice.core.errors import InputError, SufficeWarning
-from suffice.core.inputs import ScoreTable, as_vector
+from suffice.core.score_table import ScoreTable
+from suffice.core.values import as_vector
 from suffice.scores.arguments import (
     by_name,
     densities,

@@ -7,8 +7,11 @@ from typing import Any
 import numpy as np
 
 from suffice.core.arrays import Floats
+from suffice.core.blocks import score_block
 from suffice.core.errors import InputError, listing
-from suffice.core.inputs import ScoreTable, as_matrix, as_vector, blank_unweighted, require_finite
+from suffice.core.frames import as_matrix
+from suffice.core.score_table import ScoreTable
+from suffice.core.values import as_vector, require_finite
 from suffice.scores import quadrature
 from suffice.scores.arguments import densities, function_of, row_count
 
@@ -35,7 +38,7 @@ class ScoreProvider(ABC):
         table = self._table(prepared(observations))
         values, weights = table.values, _product(table.weights, weights, len(table))
         if weights is not None:
-            values = blank_unweighted(values, weights)
+            values = score_block(values, weights, 0).scores
         if self._why_not_finite and not np.isfinite(values).all():
             row, column = np.argwhere(~np.isfinite(values))[0]
             raise InputError(f"Row {row} has no score for {table.names[column]!r}: {self._why_not_finite}")

@@ -11,7 +11,7 @@ import numpy as np
 from suffice.core.arrays import Floats
 from suffice.core.checks import whole_number
 from suffice.core.errors import InputError, SufficeWarning
-from suffice.core.inputs import ScoreTable
+from suffice.core.score_table import ScoreTable
 from suffice.scores.arguments import interval
 
 MOST_POINTS = 2**22

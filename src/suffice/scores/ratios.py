@@ -9,7 +9,8 @@ import numpy as np
 from suffice.core.arrays import Floats
 from suffice.core.checks import non_negative
 from suffice.core.errors import InputError, SufficeWarning, listing
-from suffice.core.inputs import as_matrix, as_vector, require_finite
+from suffice.core.frames import as_matrix
+from suffice.core.values import as_vector, require_finite
 from suffice.scores.arguments import function_of, row_count
 from suffice.scores.closure import Closure, check_closure
 from suffice.scores.mixtures import Amounts, Components

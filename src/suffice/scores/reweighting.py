@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from suffice.core.errors import InputError
-from suffice.core.inputs import ScoreTable, as_matrix, require_finite
+from suffice.core.frames import as_matrix
+from suffice.core.score_table import ScoreTable
+from suffice.core.values import require_finite
 from suffice.scores.arguments import by_name, finite, require_known
 from suffice.scores.derivatives import slope_weights
 from suffice.scores.provider import ScoreProvider

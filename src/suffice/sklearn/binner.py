@@ -14,7 +14,7 @@ import suffice
 from suffice.core.arrays import Floats, Positions
 from suffice.core.checks import one_of
 from suffice.core.errors import InputError
-from suffice.core.inputs import MOST_BINS
+from suffice.core.limits import MOST_BINS
 from suffice.sklearn.arguments import as_input_error, checked_weights, comparable, count_distinct
 
 if TYPE_CHECKING:

@@ -2,15 +2,14 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
-from enum import Enum
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from suffice.core.columns import Kind
 from suffice.core.errors import InputError
-from suffice.core.names import is_identifier_name, is_saved_index_name
 from suffice.tables.dates import date_pattern, is_date, is_day_first, parse_date
 from suffice.tables.numbers import (
     ANY_NUMBER,
@@ -25,15 +24,6 @@ from suffice.tables.reader import Chunk, Reader, as_text, check_width
 
 SAMPLE_CELLS = 1000
 _FLAGS = {"true": 1.0, "false": 0.0}
-
-
-class Kind(Enum):
-    NUMBER = "numbers"
-    FLAG = "true and false"
-    DATE = "dates"
-    TEXT = "text"
-    NESTED = "a list or record in each row (it is jagged or nested)"
-    EMPTY = "nothing"
 
 
 class FileCells:
@@ -52,18 +42,6 @@ class FileCells:
         self._take_samples([j for j in positions if _is_text(self.reader.dtypes[j])])
         self._kinds |= {j: self._judge(j) for j in positions if j not in self._kinds}
         return [self._kinds[j] for j in positions]
-
-    def is_index(self, position: int) -> bool:
-        name = self.reader.header[position].strip()
-        is_unnamed = position == 0 and not name and any(self.reader.header)
-        if is_unnamed or name in self.reader.saved_indices or is_saved_index_name(name):
-            return True
-        if not is_identifier_name(name):
-            return False
-        # A column of fractions is a measurement, whatever it is called.
-        self._take_samples([position])
-        values = parse_numbers(self._samples[position], self.spelling(position))
-        return bool((values == values.round()).all())
 
     def spelling(self, position: int) -> Spelling:
         if position not in self._spellings:

@@ -10,15 +10,14 @@ from typing import Any
 from uuid import uuid4
 
 import dask
-import dask.array
-import numpy as np
-from dask.base import tokenize
 
 from suffice.core import progress
-from suffice.core.blocks import NO_FEATURES, Block, Outcome, Sum
+from suffice.core.arrays import Floats, Names
+from suffice.core.blocks import NO_FEATURES, Block, Outcome, Sum, check_parameters, score_block
 from suffice.core.errors import InputError, require
-from suffice.core.inputs import Names, as_matrix, is_dask, memory_source
+from suffice.core.values import as_vector
 from suffice.core.workers import Workers
+from suffice.tables.dask_parts import parts_in_step
 from suffice.tables.sources import FileSource
 from suffice.tables.table import TablePart
 
@@ -50,38 +49,21 @@ class Distributed(ABC):
 
 
 class DaskSource(Distributed):
-    """`companion` is one more column for each row, such as its label. It reaches tasks as the features."""
+    """Weights and features are Dask collections or arrays, with the same rows as the scores."""
 
-    def __init__(self, scores: Any, weights: Any, wanted: Names = None, companion: Any = None) -> None:
-        is_frame = not isinstance(scores, dask.array.Array)
-        if is_frame and is_dask(weights) and weights.name in list(getattr(scores, "columns", ())):
-            weights = weights.name if tokenize(weights) == tokenize(scores[weights.name]) else weights
-        if not is_frame and scores.ndim == 2:
-            scores = scores.rechunk({1: -1})
-        example = scores._meta_nonempty[:1] if is_frame else np.zeros((1, *scores.shape[1:]))
-        probe = memory_source(
-            example, weights if weights is None or isinstance(weights, str) else [1.0], wanted
-        )
-        self.names, self.n_columns = probe.names, probe.n_columns
-        parts, lengths = _parts(scores), _lengths(scores)
-        if not sum(lengths):
-            raise InputError("scores has no rows.")
-        starts = [0, *accumulate(lengths)]
-        others = (
-            _aligned(column, lengths, what) for column, what in ((weights, "weights"), (companion, "labels"))
-        )
-        self.parts = [
-            row
-            for row, length in zip(zip(parts, *others, starts, strict=False), lengths, strict=True)
-            if length
-        ]
+    def __init__(self, scores: Any, names: Names, weights: Any, features: Any) -> None:
+        self.names = names
+        self.n_columns = int(scores.shape[1]) if scores.ndim > 1 else 1
+        check_parameters(self.n_columns, "scores")
+        given = {"scores": scores, "weights": weights, "features or labels": features}
+        self.parts = parts_in_step({what: data for what, data in given.items() if data is not None})
 
     def locate(self, row: int) -> str:
         return f"row {row}"
 
     def _tasks(self, task: Callable[[Block], Any]) -> list[Any]:
-        run = dask.delayed(_Run(task, self.names), name=f"suffice-{uuid4().hex}")
-        return [run(*part) for part in self.parts]
+        run = dask.delayed(_Run(task), name=f"suffice-{uuid4().hex}")
+        return [run(start, matrices) for start, matrices in self.parts]
 
 
 class ClusterFiles(Distributed):
@@ -144,44 +126,16 @@ def _count_rows(part: TablePart) -> int:
 class _Run:
     """A plain object, so that Dask does not take the task's own tuples apart."""
 
-    def __init__(self, task: Callable[[Block], Any], wanted: Names) -> None:
-        self.task, self.wanted = task, wanted
+    def __init__(self, task: Callable[[Block], Any]) -> None:
+        self.task = task
 
-    def __call__(self, scores: Any, weights: Any, companion: Any, start: int) -> list[Any]:
-        source = memory_source(scores, weights, self.wanted)
-        features = NO_FEATURES if companion is None else as_matrix(companion, "labels")[0]
-        return [self.task(piece) for piece in Block(source.scores, source.weights, start, features).pieces()]
+    def __call__(self, start: int, matrices: dict[str, Floats]) -> list[Any]:
+        weights = as_vector(matrices["weights"], "weights") if "weights" in matrices else None
+        block = score_block(
+            matrices["scores"], weights, start, matrices.get("features or labels", NO_FEATURES)
+        )
+        return [self.task(piece) for piece in block.pieces()]
 
 
 def _total(items: Sequence[Sum]) -> Sum:
     return reduce(operator.add, items)
-
-
-def _parts(collection: Any) -> list[Any]:
-    parts = collection.to_delayed()
-    return list(parts.ravel() if isinstance(parts, np.ndarray) else parts)
-
-
-def _lengths(collection: Any) -> list[int]:
-    chunks = collection.chunks[0] if isinstance(collection, dask.array.Array) else [np.nan]
-    if np.isnan(chunks).any():
-        chunks = dask.compute(*(dask.delayed(len)(part) for part in _parts(collection)))
-    return [int(length) for length in chunks]
-
-
-def _aligned(column: Any, lengths: list[int], what: str) -> list[Any]:
-    """Cut one more column into the same parts as the scores."""
-    if column is None or isinstance(column, str):
-        return [column] * len(lengths)
-    if not is_dask(column):
-        column = dask.array.from_array(np.asarray(column))
-    if (own := _lengths(column)) == lengths:
-        return _parts(column)
-    if sum(own) != sum(lengths):
-        raise InputError(f"{what} has {sum(own):,} rows, but scores has {sum(lengths):,}.")
-    array = (
-        column.to_dask_array(lengths=own)
-        if hasattr(column, "to_dask_array")
-        else column.compute_chunk_sizes()
-    )
-    return _parts(array.rechunk({0: tuple(lengths)}))

@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import polars as pl
 
+from suffice.core.columns import Kind, matches
 from suffice.core.errors import listing
 from suffice.core.expressions import Expression
-from suffice.tables.cells import FileCells, Kind
+from suffice.tables.cells import FileCells
 from suffice.tables.numbers import Spelling
-from suffice.tables.reader import Chunk, Reader, matches
+from suffice.tables.reader import Chunk, Reader
 
 
 class _Operand(NamedTuple):
@@ -124,9 +125,6 @@ class DerivedCells(FileCells):
         if is_stored and self._stored.kinds([position]) == [Kind.NUMBER]:
             return self._stored.spelling(position)
         return super().spelling(position)
-
-    def is_index(self, position: int) -> bool:
-        return position < len(self._stored.names) and self._stored.is_index(position)
 
 
 def _field(expression: Expression, name: str, records: pl.Series, field: str) -> pl.Series:

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from unicodedata import normalize
 
 import polars as pl
 
+from suffice.core.columns import matches
 from suffice.core.errors import InputError, listing
 from suffice.tables.options import ReadError
 
@@ -83,15 +83,6 @@ def check_width(name: str, n_columns: int) -> None:
             f"{name} has {n_columns:,} columns, and the limit is {MOST_COLUMNS:,}. "
             "Each event or point needs a row of its own: transpose the table, or save fewer columns."
         )
-
-
-def matches(wanted: str, names: Sequence[str]) -> list[str]:
-    """The exact name, or else those that differ from it only in case and outer spaces."""
-    return [wanted] if wanted in names else [name for name in names if folded(name) == folded(wanted)]
-
-
-def folded(name: str) -> str:
-    return " ".join(normalize("NFC", name).casefold().split())
 
 
 def choose(file: InputFile, noun: str, names: Sequence[str], wanted: str | None) -> str:

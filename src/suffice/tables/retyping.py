@@ -2,8 +2,9 @@
 
 import polars as pl
 
+from suffice.core.columns import Kind
 from suffice.core.errors import InputError, listing
-from suffice.tables.cells import FileCells, Kind, parse_flags
+from suffice.tables.cells import FileCells, parse_flags
 from suffice.tables.numbers import is_missing, parse_numbers
 from suffice.tables.table import Table
 

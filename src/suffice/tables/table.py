@@ -9,15 +9,16 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from suffice.core.columns import Columns, Kind, matches
 from suffice.core.errors import InputError, listing
-from suffice.core.expressions import Expression, needed_definitions
+from suffice.core.expressions import Expression
 from suffice.core.files import PathLike
-from suffice.tables.cells import FileCells, Kind
+from suffice.tables.cells import FileCells
 from suffice.tables.derived import DerivedCells
 from suffice.tables.formats import open_reader
 from suffice.tables.options import ReadOptions
 from suffice.tables.paths import find_files
-from suffice.tables.reader import Chunk, InputFile, block_rows, matches
+from suffice.tables.reader import Chunk, InputFile, block_rows
 
 
 def open_table(
@@ -84,7 +85,7 @@ class TablePart:
         return Table([stored], self.where, self.define)
 
 
-class Table:
+class Table(Columns):
     """Rows that stay in their files until they are asked for. Made by `open_table`.
 
     Attributes
@@ -138,10 +139,6 @@ class Table:
         formulas = {name: Expression(text) for name, text in define.items()}
         return Table(self._stored, self._where, {**self._define, **formulas})
 
-    def definitions_for(self, columns: Iterable[str]) -> dict[str, str]:
-        """The definitions that these columns depend on, in order."""
-        return needed_definitions(self.definitions, columns)
-
     def parts(self) -> list[TablePart]:
         """A recipe for each file, to open it again elsewhere."""
         if len(self.paths) < len(self.files):
@@ -154,28 +151,12 @@ class Table:
     def __repr__(self) -> str:
         return f"<Table {self.name}: {listing(self.columns)}>"
 
-    def find(self, name: str) -> str:
-        """The column of this name, or the only one that differs from it just in case and spaces."""
-        found = matches(name, self.columns) or matches(name.lstrip("#"), self.columns)
-        if len(found) > 1:
-            raise InputError(f"{name!r} could be {listing(found)} in {self.name}. Give the exact name.")
-        if not found:
-            raise InputError(
-                f"{self.name} has no column {name!r}. Its columns are {listing(self.columns, 40)}."
-            )
-        return found[0]
-
-    def index_columns(self) -> list[str]:
-        """Saved row indices, and identifiers of rows or events."""
-        return [name for position, name in enumerate(self.columns) if self.files[0].is_index(position)]
-
-    def numeric_columns(self) -> list[str]:
-        """Columns of numbers, even with bad cells among them, other than `index_columns`."""
-        indices = set(self.index_columns())
-        return [name for name in self.columns_of(Kind.NUMBER) if name not in indices]
-
-    def date_columns(self) -> list[str]:
-        return self.columns_of(Kind.DATE)
+    def saved_indices(self) -> list[str]:
+        first = self._stored[0]
+        header = [name.strip() for name in first.reader.header]
+        marked = [first.names[j] for j, name in enumerate(header) if name in first.reader.saved_indices]
+        # pandas and R leave the first cell of the header empty.
+        return [first.names[0], *marked] if not header[0] and any(header) else marked
 
     def blocks(
         self, columns: Sequence[str], *, missing: Collection[str] = ()
@@ -280,9 +261,6 @@ class Table:
             waiting = [name for name, kind in kinds.items() if kind is Kind.EMPTY]
             kinds.update(zip(waiting, file.kinds([positions[name] for name in waiting]), strict=True))
         return [kinds[name] for name in names]
-
-    def columns_of(self, kind: Kind) -> list[str]:
-        return [name for name, its in zip(self.columns, self.kinds(self.columns), strict=True) if its is kind]
 
 
 def _name(inputs: Sequence[InputFile]) -> str:

@@ -8,13 +8,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from suffice.core.columns import Kind, matches
 from suffice.core.errors import InputError, listing
 from suffice.core.files import PathLike, atomic_path
 from suffice.tables import sinks
-from suffice.tables.cells import Kind
 from suffice.tables.delimited import COMPRESSIONS
 from suffice.tables.paths import STANDARD_STREAM
-from suffice.tables.reader import matches
 from suffice.tables.retyping import as_type, column_types
 from suffice.tables.table import Table
 

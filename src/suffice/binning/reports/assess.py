@@ -36,7 +36,6 @@ class Assessment:
 
     space: Space
     tally: Tally
-    interval: tuple[float, float] | None = None  # 95%, for the efficiency
 
     @cached_property
     def coords(self) -> Coordinates:
@@ -61,6 +60,16 @@ class Assessment:
     def efficiency(self) -> float:
         return self.space.efficiency(self.objective)
 
+    @property
+    def means(self) -> Floats:
+        """Each bin's mean scores, or NaN if it has no weight."""
+        sums, weights = (
+            self.tally.totals[:, SUMS : SUMS + len(self.space.names)],
+            self.tally.totals[:, [WEIGHT]],
+        )
+        means = np.divide(sums, weights, out=np.full(sums.shape, np.nan), where=weights != 0)
+        return np.asarray(means + self.space.moments.mean)
+
     @cached_property
     def warnings(self) -> tuple[str, ...]:
         found = find_cautions(self.space, self.tally.totals, self.tally.concentration)
@@ -75,13 +84,6 @@ class Assessment:
         directions = axes.T @ space.coords.whitening * math.sqrt(space.coords.per_weight)
         before, after = (_covariance(space, directions, kept) for kept in (np.ones(space.rank), spectrum))
         weights = totals[:, WEIGHT]
-        means = np.full((len(totals), len(space.names)), np.nan)
-        np.divide(
-            totals[:, SUMS : SUMS + len(space.names)],
-            weights[:, None],
-            out=means,
-            where=weights[:, None] != 0,
-        )
         return InformationReport(
             efficiency=self.efficiency,
             objective=self.objective,
@@ -102,8 +104,8 @@ class Assessment:
             bin_rows=totals[:, COUNT].astype(np.int64),
             bin_weights=weights.copy(),
             bin_effective_rows=effective_rows(weights, totals[:, SQUARES]),
-            bin_means=means + space.moments.mean,
-            confidence_interval=self.interval,
+            bin_means=self.means,
+            confidence_interval=None,
             estimated_by=space.estimated_by,
             warnings=self.warnings,
         )

@@ -5,15 +5,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from suffice.binning.reports.base import TableResult
 from suffice.core.arrays import Floats, Positions
-from suffice.display.summary import Grid, Result, Summary
+from suffice.display.summary import Grid, Summary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class InformationReport(Result):
+class InformationReport(TableResult):
     """The information that bins keep.
 
     Attributes
@@ -30,7 +31,8 @@ class InformationReport(Result):
     carriers : float
         The effective number of rows that inform each direction.
     confidence_interval : (float, float) or None
-        95% for the efficiency. Only rows that the rule was not fitted on have one.
+        95% for the efficiency. Only a report on held-out rows has one. Its `efficiency` is then the held-out
+        figure, with the noise of few rows taken out, and its other figures are the plain ones of those rows.
     """
 
     efficiency: float
@@ -96,6 +98,7 @@ class InformationReport(Result):
             facts.insert(0, ("95% interval", "{:.2%} to {:.2%}".format(*self.confidence_interval)))
         if self.estimated_by:
             facts.append(("Scores", f"estimates, from {self.estimated_by}; a real fit may keep less"))
+        facts += self.roles.facts()
         errors = zip(self.parameters, self.errors_before.tolist(), self.errors_after.tolist(), strict=True)
         error_rows = [[name, before, after, after / before] for name, before, after in errors]
         columns = (self.bin_rows, self.bin_weights, self.bin_effective_rows, *self.bin_means.T[:5])

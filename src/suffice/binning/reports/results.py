@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from suffice.binning.reports.assess import Assessment
+from suffice.binning.reports.base import TableResult
 from suffice.binning.reports.report import InformationReport
 from suffice.core.arrays import Floats, Labels
 from suffice.core.errors import InputError
 from suffice.core.files import PathLike
-from suffice.core.inputs import as_matrix
-from suffice.display.summary import Result, Summary
+from suffice.core.frames import as_matrix
+from suffice.display.summary import Summary
 from suffice.rules.base import Rule
 from suffice.rules.conditions import conditions_grid
 from suffice.rules.cuts import CutRule
@@ -24,7 +25,7 @@ AnyRule = TypeVar("AnyRule", bound=Rule)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Searched(Result):
+class Searched(TableResult):
     """`ceiling` is the highest efficiency that any bins could have, where a profiled result knows one."""
 
     efficiency: float
@@ -51,14 +52,16 @@ class Searched(Result):
         return draw_history(self.objective_history, ax)
 
     def summary(self) -> Summary:
-        facts = [("Exchange-stable", "not checked" if self.exchange_stable is None else self.exchange_stable)]
+        facts: list[tuple[str, object]] = [
+            ("Exchange-stable", "not checked" if self.exchange_stable is None else self.exchange_stable)
+        ]
         if self.ceiling is not None:
             room = (
                 f"no bins keep over {self.ceiling:.2%}, "
                 f"which is {100 * (self.ceiling - self.efficiency):.2f} points more"
             )
             facts.append(("Ceiling", room))
-        return replace(self.report.summary().extended(facts), warnings=self.warnings)
+        return replace(self.report.summary().extended([*facts, *self.roles.facts()]), warnings=self.warnings)
 
     def _draw_scores(self, scores: Any, labels: Labels, ax: "Axes | None") -> "Axes":
         from suffice.display.bin_plots import draw_score_space
@@ -125,7 +128,11 @@ class Fit(Searched, Generic[AnyRule]):
 
     def summary(self) -> Summary:
         notes = {"Every bin has": self.floors, "Why this many": self.n_bins_reason}
-        summary = super().summary().extended([(name, text) for name, text in notes.items() if text])
+        summary = (
+            super()
+            .summary()
+            .extended([(name, text) for name, text in notes.items() if text] + self.rule.origin_facts())
+        )
         held = self.validation_report
         if not held or not held.confidence_interval:
             return summary
@@ -159,12 +166,11 @@ class ReadableFit(Fit[AnyRule]):
         summary = super().summary()
         facts = [fact for fact in summary.facts if fact[0] != "Exchange-stable"]
         if (free := self.free_form_efficiency) is not None:
-            facts.append(
-                (
-                    "Free-form bins keep",
-                    f"{free:.2%}, so readability costs {100 * max(free - self.efficiency, 0):.2f} points",
-                )
-            )
+            cost = 100 * (free - self.efficiency)
+            told = f"so readability costs {cost:.2f} points"
+            if cost < 0:
+                told = f"which is {-cost:.2f} points less than these bins keep"
+            facts.append(("Free-form bins keep", f"{free:.2%}, {told}"))
         return replace(summary, facts=facts, grids=[conditions_grid(list(self.conditions)), *summary.grids])
 
 

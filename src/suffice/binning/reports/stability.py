@@ -7,15 +7,16 @@ import numpy as np
 
 from suffice.binning import rows as passes
 from suffice.binning.layout import Bins, Coordinates, Rows
+from suffice.binning.reports.base import TableResult
 from suffice.core.arrays import Labels
 from suffice.core.workers import Workers
-from suffice.display.summary import Result, Summary
+from suffice.display.summary import Summary
 
 TOLERANCE = 1e-10
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class StabilityReport(Result):
+class StabilityReport(TableResult):
     """`best_gain` is what moving `row` to `to_bin` adds to the objective: 0 if no move gains.
 
     Labels whose information is singular are not stable, and their gain is infinite.
@@ -28,13 +29,14 @@ class StabilityReport(Result):
 
     def summary(self) -> Summary:
         if self.stable:
-            return Summary(f"The labels are exchange-stable: no single move gains over {TOLERANCE:g}.")
-        if self.row is None:
-            return Summary("The labels are not exchange-stable: they keep nothing along some direction.")
-        return Summary(
-            f"The labels are not exchange-stable: moving row {self.row} to bin {self.to_bin} "
-            f"gains {self.best_gain:.3g}."
-        )
+            verdict = f"exchange-stable: no single move gains over {TOLERANCE:g}"
+        elif self.row is None:
+            verdict = "not exchange-stable: they keep nothing along some direction"
+        else:
+            verdict = (
+                f"not exchange-stable: moving row {self.row} to bin {self.to_bin} gains {self.best_gain:.3g}"
+            )
+        return Summary(f"The labels are {verdict}.", self.roles.facts())
 
 
 SINGULAR_LABELS = StabilityReport(False, math.inf)

@@ -8,17 +8,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from suffice.binning.reports.base import TableResult
 from suffice.binning.rows import binned, derive
 from suffice.binning.search.cells import cell_totals
 from suffice.binning.search.line import best_intervals, project
 from suffice.binning.space import Space
 from suffice.core.arrays import Labels
 from suffice.core.blocks import MemorySource, Source
-from suffice.display.summary import Result, Summary
+from suffice.display.summary import Summary
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class EfficientScoreBound(Result):
+class EfficientScoreBound(TableResult):
     """No labels have a profiled objective above `upper_bound`, or an efficiency above `efficiency`.
 
     `labels` are the best intervals of the efficient score. Their own profiled value may be far lower.
@@ -34,7 +35,7 @@ class EfficientScoreBound(Result):
         return Summary(
             f"No {self.n_bins} bins keep more than {self.efficiency:.2%} of the profiled information "
             f"about {self.interest}.",
-            [("Upper bound on the objective", self.upper_bound)],
+            [("Upper bound on the objective", self.upper_bound), *self.roles.facts()],
         )
 
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from suffice.binning.kernels.branch import BEST, DEPTH, NODES, branch
 from suffice.binning.layout import empty_bins
+from suffice.binning.reports.base import TableResult
 from suffice.binning.rows import derive
 from suffice.binning.search.ceiling import ceiling
 from suffice.binning.search.cells import cell_totals
@@ -19,7 +20,7 @@ from suffice.binning.space import Space
 from suffice.core import progress
 from suffice.core.arrays import Floats, Labels
 from suffice.core.blocks import Block, MemorySource
-from suffice.display.summary import Result, Summary
+from suffice.display.summary import Summary
 
 MOST_ROWS = 2000
 STRIDE = 6
@@ -27,7 +28,7 @@ STRETCH_WORK = 1 << 25
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Certificate(Result):
+class Certificate(TableResult):
     """No labels have an objective above `upper_bound`, which lies `gap` above that of `labels`."""
 
     status: Literal["optimal", "budget_exhausted"]
@@ -47,7 +48,7 @@ class Certificate(Result):
             )
         return Summary(
             verdict, [("Objective", self.objective), ("Upper bound", self.upper_bound), ("Nodes", self.nodes)]
-        )
+        ).extended(self.roles.facts())
 
 
 def certify(

@@ -8,10 +8,9 @@ from suffice.binning.search.cells import cell_totals, values_with
 from suffice.binning.search.intervals import Intervals
 from suffice.binning.search.starting import TooFewRows
 from suffice.binning.search.thresholds import find_thresholds
-from suffice.core.arrays import read_only
+from suffice.core.arrays import Names, read_only
 from suffice.core.blocks import MemorySource
 from suffice.core.errors import InputError
-from suffice.core.inputs import Names
 from suffice.rules.edges import EdgeRule
 
 MOST_GAPS = 1 << 14

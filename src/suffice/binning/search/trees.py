@@ -11,9 +11,8 @@ from suffice.binning.search.cells import cell_totals, softened, values_with
 from suffice.binning.search.starting import TooFewRows
 from suffice.binning.search.thresholds import find_thresholds
 from suffice.core import progress
-from suffice.core.arrays import Floats, Labels, Positions
+from suffice.core.arrays import Floats, Labels, Names, Positions
 from suffice.core.blocks import MemorySource
-from suffice.core.inputs import Names
 from suffice.rules.cuts import Cut, CutRule, descend, goes_high
 
 MOST_ROWS, MOST_GAPS = 100_000, 255
