@@ -148,7 +148,9 @@ def _as_array(data: Any, what: str) -> NDArray[Any]:
         if type(data).__module__.startswith("awkward"):
             masked: NDArray[Any] = data.to_numpy(allow_missing=True)
             return masked
-        if hasattr(dtype, "na_value") and getattr(dtype, "kind", "O") in "biuf":  # pandas' nullable types
+        if (
+            hasattr(dtype, "numpy_dtype") and hasattr(data, "isna") and getattr(dtype, "kind", "O") in "biuf"
+        ):  # pandas' nullable types
             filled = data.to_numpy(data.dtype.numpy_dtype, na_value=0)
             return np.ma.MaskedArray(filled, np.asarray(data.isna()))
         array = np.asarray(data)

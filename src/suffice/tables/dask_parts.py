@@ -71,8 +71,10 @@ def _joined_parts(frames: Mapping[str, Any]) -> list[Any]:
     (name, series), *others = [pair for own in columns.values() for pair in own.items()]
     joined = series.to_frame(name).assign(**dict(others))
     names = {what: tuple(own) for what, own in columns.items()}
+    # The full optimiser would also merge small files, differently for each set of columns that is read.
     with in_fixed_order():
-        return [dask.delayed(partial(_matrices, names))(part) for part in joined.to_delayed()]
+        parts = joined.simplify().to_delayed(optimize_graph=False)
+    return [dask.delayed(partial(_matrices, names))(part) for part in parts]
 
 
 def _own_parts(collection: Any, what: str) -> list[Any]:

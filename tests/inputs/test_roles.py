@@ -1,0 +1,248 @@
+"""A named column has its role. A default choice lists what it leaves out, or asks."""
+
+import json
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import reference
+import uproot
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import suffice as sf
+from suffice.cli import run
+
+N = 600
+RNG = np.random.default_rng(0)
+SCORES = pd.DataFrame(RNG.normal(size=(N, 2)), columns=["a", "b"])
+WEIGHTS = RNG.uniform(0.5, 1.5, N)
+EXTRAS = {
+    "xsec": RNG.normal(size=N),
+    "scale": RNG.normal(size=N),
+    "run": RNG.normal(size=N),
+    "eventNumber": np.arange(N) * 7,
+    "pid": RNG.permutation(10**6)[:N],
+    "bin": RNG.integers(0, 5, N),
+    "weight_up": WEIGHTS * RNG.uniform(1, 1.2, N),
+    "lumi_times": 140 * WEIGHTS,
+    "passed": RNG.random(N) < 0.5,
+}
+MEASURED = ("xsec", "scale", "run")
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def command(capsys):
+    def call(line):
+        code = run([*line.split(), "--json"])
+        out, err = capsys.readouterr()
+        return json.loads(out) if code == 0 else err
+
+    return call
+
+
+def every_form(frame):
+    frame.to_csv("table.csv", index=False)
+    frame.to_parquet("table.parquet", index=False)
+    with uproot.recreate("table.root") as file:
+        file.mktree("events", frame.dtypes.to_dict()).extend({name: frame[name].to_numpy() for name in frame})
+    files = ["table.csv", "table.parquet", "table.root", sf.open_table("table.csv")]
+    return [frame, pl.from_pandas(frame), dd.from_pandas(frame, npartitions=3), *files]
+
+
+@settings(max_examples=8)
+@given(
+    extras=st.lists(st.sampled_from(sorted(EXTRAS)), unique=True, max_size=5),
+    weight=st.sampled_from(["weight", "w", "mass", "id"]),
+    order=st.randoms(use_true_random=False),
+)
+def test_every_form_of_a_table_gives_the_same_roles_and_answer(extras, weight, order):
+    frame = SCORES.assign(**{weight: WEIGHTS}, **{name: EXTRAS[name] for name in extras})
+    frame = frame[order.sample(list(frame), len(frame.columns))]
+    scores = [name for name in frame if name in ("a", "b", *MEASURED)]
+    expected = sf.fit_quantizer(frame[scores].to_numpy(), weights=WEIGHTS, n_bins=8)
+    fits = [sf.fit_quantizer(form, weights=weight, n_bins=8) for form in every_form(frame)]
+    for fit in fits:
+        assert dict(fit.roles) == dict(fits[0].roles) and set(fit.roles) == set(frame)
+        assert fit.roles.of("score") == tuple(scores) and fit.roles[weight] == "weight"
+        assert fit.efficiency == pytest.approx(expected.efficiency, abs=1e-9)
+
+
+@settings(max_examples=6)
+@given(st.permutations(["weight", "bin", "eventNumber", "xsec", "w", "Unnamed_0", "mcWeight", "weight_up"]))
+def test_renaming_a_named_column_changes_nothing(names):
+    counts = np.arange(N)[::-1]
+    plain = SCORES.assign(c=WEIGHTS, d=counts, e=WEIGHTS**2)
+    expected = sf.fit_cuts(plain[["d", "e"]].to_numpy(), SCORES.to_numpy(), weights=WEIGHTS, n_bins=4)
+    first, second, weight, *features = names[:5]
+    for form in every_form(plain.set_axis(names[:5], axis=1)):
+        fit = sf.fit_cuts(form, [first, second], columns=features, weights=weight, n_bins=4)
+        assert fit.efficiency == pytest.approx(expected.efficiency, abs=1e-9)
+        assert fit.rule.cuts == expected.rule.cuts and fit.rule.names == tuple(features)
+
+
+def test_a_result_prints_what_it_left_out_and_why():
+    frame = SCORES.assign(weight=WEIGHTS, note="x", **{k: EXTRAS[k] for k in ("pid", "weight_up")})
+    for verb in (sf.fit_quantizer, sf.optimize_partition):
+        text = repr(verb(frame, weights="weight", n_bins=4))
+        assert "note (text), pid (an identifier), weight_up (weights)" in text
+    labels = (frame["a"] > 0).to_numpy()
+    for result in (
+        sf.choose_n_bins(frame, weights="weight", max_bins=4),
+        sf.information_report(frame, labels, "weight"),
+        sf.retention_uncertainty(frame, labels, weights="weight"),
+        sf.exchange_stability_report(frame, labels, weights="weight"),
+        sf.efficient_score_bound(frame, interest="a", n_bins=3, weights="weight"),
+        sf.certify_partition(frame[:20], n_bins=3, weights="weight"),
+    ):
+        assert result.to_dict()["roles"]["weight_up"] == "not used: weights"
+        assert "Score columns" in repr(result)
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("w", WEIGHTS / 100),
+        ("wt", np.where(RNG.random(N) < 0.2, -1, 1) * WEIGHTS),
+        ("scale1fb", WEIGHTS / 1e5),
+        ("weight_mc", WEIGHTS),
+        ("pileupWeight", WEIGHTS),
+        ("norm_2018", WEIGHTS),
+    ],
+)
+def test_a_column_that_may_be_the_weights_stops_the_run(name, values, command):
+    frame = SCORES.assign(**{name: values})
+    frame.to_csv("scores.csv", index=False)
+    message = command("bin scores.csv --bins 4")
+    assert repr(name) in message and "--weight" in message and "--unweighted" in message
+    with pytest.raises(sf.InputError, match=f"weights='{name}'.*columns="):
+        sf.fit_quantizer(frame, n_bins=4)
+    weighted = sf.fit_quantizer(SCORES, weights=values, n_bins=4).efficiency
+    assert command(f"bin scores.csv --bins 4 --weight {name}")["efficiency"] == pytest.approx(weighted)
+    plain = sf.fit_quantizer(SCORES, n_bins=4).efficiency
+    assert sf.fit_quantizer(frame, columns=["a", "b"], n_bins=4).efficiency == plain
+    assert command("bin scores.csv --bins 4 --scores a b --unweighted")["efficiency"] == pytest.approx(plain)
+
+
+def test_the_command_takes_only_a_lone_documented_name_for_the_weights(command):
+    SCORES.assign(mcWeight=WEIGHTS).to_csv("one.csv", index=False)
+    assert command("bin one.csv --bins 4")["roles"]["mcWeight"] == "weight"
+    assert command("bin one.csv --bins 4 --scores a mcWeight")["roles"]["mcWeight"] == "score"
+    SCORES.assign(mcWeight=WEIGHTS, weight=WEIGHTS**2).to_csv("two.csv", index=False)
+    assert "'mcWeight', 'weight'" in command("bin two.csv --bins 4")
+    SCORES.assign(w=WEIGHTS).to_csv("short.csv", index=False)
+    assert "--weight w" in command("budget short.csv --scores a b")
+
+
+def test_scores_that_only_resemble_weights_stay_scores():
+    share = RNG.beta(1, 3, N)
+    descending = np.sort(RNG.normal(0, 9, 4000))[::-1]
+    for frame in (
+        SCORES.assign(w=RNG.normal(size=N)),
+        SCORES.assign(xsec=share),
+        SCORES.assign(total=1),
+        pd.DataFrame({"a": descending, "b": RNG.normal(size=4000)}),
+    ):
+        assert sf.fit_quantizer(frame, n_bins=5).roles.of("score") == tuple(frame)
+    shares = pd.DataFrame({"W": share, "Z": 1 - share, "weight": WEIGHTS})
+    assert sf.fit_quantizer(shares, weights="weight", n_bins=3).roles.of("score") == ("W", "Z")
+
+
+def test_the_bins_of_an_applied_rule_are_no_score(command):
+    SCORES.to_csv("scores.csv", index=False)
+    first = command("bin scores.csv --bins 5 --output rule.json")
+    command("apply rule.json scores.csv --output binned.csv")
+    assert command("bin binned.csv --bins 5")["efficiency"] == first["efficiency"]
+    command("apply rule.json scores.csv --output other.csv --column category")
+    assert (
+        "'category'" in (message := command("bin other.csv --bins 5 --unweighted")) and "--scores" in message
+    )
+
+
+@pytest.mark.parametrize("ids", [np.arange(N), RNG.permutation(3 * N)[:N]], ids=["in order", "shuffled"])
+def test_a_body_weight_is_a_feature_and_a_patient_number_is_not(ids, command):
+    kilograms = RNG.normal(75, 12, N)
+    people = pd.DataFrame({"patient": ids, "weight": kilograms, "age": RNG.integers(18, 90, N)})
+    people.assign(ill=np.where(kilograms > 80, "yes", "no")).to_csv("people.csv", index=False)
+    found = command("bin people.csv --outcome ill --bins 2")
+    assert found["efficiency"] == pytest.approx(1) and found["conditions"][0].startswith("weight < ")
+    assert found["roles"]["patient"] == "not used: an identifier" and found["roles"]["age"] == "feature"
+    assert command("bin people.csv --outcome ill --edges patient --bins 2")["roles"]["patient"] == "feature"
+
+
+def test_distinct_whole_numbers_that_are_sparse_are_a_measurement():
+    incomes = np.unique(RNG.lognormal(11, 1, 80).round())
+    people = {"income": incomes, "age": RNG.normal(50, 9, len(incomes)), "rich": incomes > 60_000}
+    assert sf.fit_cuts(people, outcome="rich", n_bins=2).roles["income"] == "feature"
+
+
+@pytest.mark.parametrize("form", [list, np.array, pd.Series, pl.Series])
+def test_labels_that_differ_in_case_are_named_and_na_is_missing(form):
+    with pytest.raises(sf.InputError, match=r"'Yes', 'yes', which differ only in case.*--define"):
+        sf.outcome_scores(form(["Yes", "no", "yes", "no"]))
+    with pytest.raises(sf.InputError, match="missing or infinite in 1 of 4 rows, first at row 2"):
+        sf.outcome_scores(form(["yes", "no", "NA", "no"]))
+    assert sf.outcome_scores(form(["none", " mild", "mild ", "none"])).names == ("outcome=none",)
+
+
+def test_the_advice_for_two_spellings_works(command):
+    ill = np.where(SCORES["a"] > 0, np.where(np.arange(N) % 2, "Yes", "yes"), "no")
+    SCORES.assign(ill=ill).to_csv("people.csv", index=False)
+    assert "'Yes', 'yes'" in command("bin people.csv --outcome ill --bins 2")
+    found = command("bin people.csv --define label=lower(ill) --outcome label --cuts a b --bins 2")
+    assert found["efficiency"] == pytest.approx(1)
+
+
+def test_a_rule_records_its_selection_and_definitions(command):
+    frame = SCORES.assign(x=SCORES["a"] + 3, w=WEIGHTS, lumi=2.0)
+    frame.to_csv("events.csv", index=False)
+    options = "--scores a b --define z=x*x --define both=w*lumi --weight both --where x>2"
+    found = command(f"bin events.csv --edges z --bins 4 {options} --output rule.json")
+    rule, kept = sf.load_rule("rule.json"), frame[frame["x"] > 2]
+    assert (rule.definitions, rule.selection) == ({"z": "x*x"}, "x>2")
+    expected = reference.efficiency(kept[["a", "b"]].to_numpy(), rule.assign(kept), kept["w"].to_numpy())
+    assert found["efficiency"] == pytest.approx(expected)
+    table = sf.open_table("events.csv", where="x > 2")
+    assert np.array_equal(rule.assign(table), rule.assign(kept))
+    report = sf.information_report(table, rule, "w", columns=["a", "b"])
+    assert report.efficiency == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("verb", [sf.fit_edges, sf.fit_cuts])
+def test_a_report_takes_any_rule(verb):
+    frame = SCORES.assign(x=SCORES["a"] + RNG.normal(size=N), w=WEIGHTS)
+    fit = verb(frame, columns="x", weights="w", n_bins=4)
+    expected = reference.efficiency(SCORES.to_numpy(), fit.assign(frame), WEIGHTS)
+    for form in every_form(frame):
+        assert sf.information_report(form, fit.rule, "w").efficiency == pytest.approx(expected)
+    assert sf.information_report(
+        frame.assign(k=fit.assign(frame)), "k", "w", columns=["a", "b"]
+    ).efficiency == (pytest.approx(expected))
+    for scores in (SCORES, SCORES.to_numpy()[:, 0]):
+        with pytest.raises(sf.InputError, match="'x'"):
+            sf.information_report(scores, fit)
+    on_itself = verb(SCORES["a"].to_numpy(), SCORES["a"].to_numpy(), n_bins=3)
+    assert sf.information_report(SCORES["a"].to_numpy(), on_itself).efficiency == pytest.approx(
+        on_itself.efficiency
+    )
+
+
+def test_every_verb_takes_an_opened_table():
+    SCORES.to_csv("de.csv", sep="\t", decimal=",", index=False)
+    table = sf.open_table("de.csv", decimal="comma")
+    np.testing.assert_allclose(sf.fisher_information(table), sf.fisher_information(SCORES))
+    assert (
+        sf.optimize_partition(table, n_bins=4).efficiency
+        == sf.optimize_partition(SCORES, n_bins=4).efficiency
+    )
+    weighted = sf.fit_quantizer(table, weights=WEIGHTS, n_bins=4, validation=(table, WEIGHTS))
+    assert weighted.efficiency == sf.fit_quantizer(SCORES, weights=WEIGHTS, n_bins=4).efficiency
+    apart = sf.fit_edges(SCORES["a"].rename("x"), "de.csv", n_bins=4)
+    assert apart.roles.of("score") == ("a", "b") and apart.roles["x"] == "feature"
