@@ -1,6 +1,7 @@
 from .api.budget import choose_n_bins as choose_n_bins
 from .api.design import design_categories as design_categories
 from .api.design import merge_histograms as merge_histograms
+from .api.efficient import efficient_scores as efficient_scores
 from .api.information import RetentionUncertainty as RetentionUncertainty
 from .api.information import binned_fisher_information as binned_fisher_information
 from .api.information import exchange_stability_report as exchange_stability_report
@@ -64,3 +65,5 @@ from .scores.ratios import DensityRatios as DensityRatios
 from .scores.reweighting import VariedWeights as VariedWeights
 from .tables.options import ReadOptions as ReadOptions
 from .tables.table import open_table as open_table
+
+__version__: str

@@ -130,3 +130,23 @@ def test_the_interval_covers_as_often_as_it_says(name, signed):
         ).confidence_interval
         covered += low <= truth <= high
     assert 0.92 <= covered / 500 <= 0.98
+
+
+@pytest.mark.parametrize("prior", [None, np.diag([0.0, 0.0, 40.0, 0.0])])
+def test_efficient_scores_are_residuals_of_the_regression(prior):
+    rng = np.random.default_rng(0)
+    scores, weights = rng.normal(size=(300, 4)) @ rng.normal(size=(4, 4)) * [1, 1e5, 1, 1], rng.random(300)
+    full = (scores.T * weights) @ scores + (0 if prior is None else prior)
+    expected = scores[:, [3, 0]] - scores[:, 1:3] @ np.linalg.solve(full[1:3, 1:3], full[1:3, [3, 0]])
+    found = sf.efficient_scores(scores, interest=[3, 0], weights=weights, prior=prior)
+    np.testing.assert_allclose(found.values, expected, atol=1e-9)
+    assert found.names == ("score_3", "score_0") and np.array_equal(found.weights, weights)
+
+
+def test_the_level_of_an_interval():
+    scores = np.random.default_rng(0).normal(size=5000)
+    found = sf.retention_uncertainty(scores, scores > 0, confidence=0.6827)
+    assert np.ptp(found.confidence_interval) == pytest.approx(2 * found.standard_error, rel=1e-3)
+    assert "68.27% interval" in repr(found)
+    with pytest.raises(sf.InputError, match="confidence must be a share"):
+        sf.retention_uncertainty(scores, scores > 0, confidence=95)

@@ -1,7 +1,6 @@
 """How many bins suffice."""
 
 from dataclasses import replace
-from numbers import Real
 from typing import Any
 
 from suffice.api.problems import Request, make_problem, with_origin
@@ -10,8 +9,7 @@ from suffice.api.sources import ColumnNames, open_scores
 from suffice.binning.criteria import Criterion
 from suffice.binning.search.configs import choose_seed
 from suffice.budget.choose import DEFAULT_MAX_BINS, MOST_MAX_BINS, BinBudget, choose
-from suffice.core.checks import whole_number
-from suffice.core.errors import InputError
+from suffice.core.checks import share, whole_number
 
 
 def choose_n_bins(
@@ -67,8 +65,7 @@ def choose_n_bins(
     7
     """
     max_bins = whole_number("max_bins", max_bins, 1, MOST_MAX_BINS)
-    if target is not None and not (isinstance(target, Real) and 0 < target < 1):
-        raise InputError(f"target must be a share between 0 and 1, such as 0.95, not {target!r}.")
+    target = None if target is None else share("target", target)
     request = Request(criterion, min_weight, min_effective_rows, choose_seed(None, seed))
     with running(n_threads, scheduler) as workers:
         dataset = open_scores(scores, weights, columns, on_cluster=scheduler is not None)

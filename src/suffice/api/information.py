@@ -15,7 +15,7 @@ from suffice.binning.layout import COUNT, SUMS, WEIGHT, Bins, Coordinates
 from suffice.binning.moments import measure
 from suffice.binning.reports.assess import Labeller, assess
 from suffice.binning.reports.base import TableResult
-from suffice.binning.reports.held_out import judge
+from suffice.binning.reports.held_out import USUAL_CONFIDENCE, judge
 from suffice.binning.reports.report import InformationReport
 from suffice.binning.reports.stability import SINGULAR_LABELS, StabilityReport, best_single_move
 from suffice.binning.search.cells import cell_totals
@@ -23,6 +23,7 @@ from suffice.binning.space import make_space
 from suffice.compiled.sizes import STRIP, padded
 from suffice.core.arrays import Floats, Positions
 from suffice.core.blocks import Block
+from suffice.core.checks import share
 from suffice.core.errors import InputError
 from suffice.core.workers import Workers
 from suffice.display.summary import Summary
@@ -30,18 +31,20 @@ from suffice.display.summary import Summary
 
 @dataclass(frozen=True, repr=False, eq=False)
 class RetentionUncertainty(TableResult):
-    """A fixed rule's held-out efficiency, its 95% interval, and the effective rows behind each direction."""
+    """A fixed rule's held-out efficiency, its interval, and the effective rows behind each direction."""
 
     estimate: float
     confidence_interval: tuple[float, float]
     standard_error: float
     carriers: float
     warnings: tuple[str, ...]
+    confidence: float = USUAL_CONFIDENCE
 
     def summary(self) -> Summary:
         low, high = self.confidence_interval
         verdict = (
-            f"The bins keep {self.estimate:.2%} of the information (95% interval {low:.2%} to {high:.2%})."
+            f"The bins keep {self.estimate:.2%} of the information "
+            f"({100 * self.confidence:g}% interval {low:.2%} to {high:.2%})."
         )
         return Summary(
             verdict,
@@ -167,9 +170,10 @@ def retention_uncertainty(
     *,
     weights: Any = None,
     criterion: Criterion | None = None,
+    confidence: float = USUAL_CONFIDENCE,
     columns: ColumnNames = None,
 ) -> RetentionUncertainty:
-    """Give the held-out efficiency, and its 95% interval, of bins that were not chosen on these rows.
+    """Give the held-out efficiency, and its interval, of bins that were not chosen on these rows.
 
     The estimate is the plain efficiency less what the noise in the bins' means adds to it. The interval comes
     from each row's first-order influence, and takes the rows as independent.
@@ -184,6 +188,8 @@ def retention_uncertainty(
         They may be signed. False says that there are none, where a column looks like some.
     criterion : DOptimality, ProfiledDOptimality or NormalizedTrace, optional
         What to keep information about. By default, all parameters jointly.
+    confidence : float
+        The level of the interval.
     columns : names, optional
         The columns that are scores. By default, all numeric ones but weights and identifiers.
 
@@ -200,10 +206,11 @@ def retention_uncertainty(
     >>> low < 2 / np.pi < high
     True
     """
+    confidence = share("confidence", confidence)
     with running(None) as workers:
         source, labeller, n_bins, roles = open_labelled(scores, labels, weights, columns, None, workers)
         known = assess(source, make_space(source, criterion, workers), labeller, n_bins, workers)
-        figure = judge(source, known, labeller, workers)
+        figure = judge(source, known, labeller, workers, confidence=confidence)
     warn(known.warnings)
     return RetentionUncertainty(
         figure.efficiency,
@@ -211,6 +218,7 @@ def retention_uncertainty(
         figure.standard_error,
         known.report.carriers,
         known.warnings,
+        confidence,
         roles=roles,
     )
 

@@ -37,3 +37,9 @@ def non_negative(name: str, value: Any) -> float:
 def one_of(name: str, value: Any, choices: Sequence[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"{name} must be one of {listing(choices)}, not {value!r}.")
+
+
+def share(name: str, value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not 0 < float(value) < 1:
+        raise InputError(f"{name} must be a share between 0 and 1, such as 0.95, not {value!r}.")
+    return float(value)

@@ -10,6 +10,7 @@ really keep. The held-out efficiency is the plain one less that excess, to first
 
 import math
 from functools import partial
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -22,13 +23,13 @@ from suffice.core.arrays import Floats, Labels
 from suffice.core.blocks import Block, Source
 from suffice.core.workers import Workers
 
-Z_95 = 1.959964
+USUAL_CONFIDENCE = 0.95
 
 
 class HeldOut(NamedTuple):
     efficiency: float
     standard_error: float
-    interval: tuple[float, float]  # 95%
+    interval: tuple[float, float]
 
 
 class Influence:
@@ -82,6 +83,7 @@ def judge(
     labeller: Labeller,
     workers: Workers,
     training_means: Floats | None = None,
+    confidence: float = USUAL_CONFIDENCE,
 ) -> HeldOut:
     """`known` assesses the bins on `source`. `training_means` are given for an outcome."""
     task = partial(_sums, known, labeller, training_means)
@@ -90,12 +92,13 @@ def judge(
     error = math.sqrt(max(second - first**2 / count, 0.0) * count / max(count - 1, 1))
     if count < 2 * np.count_nonzero(known.tally.totals[:, COUNT]):  # lone rows show no scatter
         return HeldOut(efficiency, error, (0.0, 1.0))
-    return HeldOut(efficiency, error, interval(efficiency, error))
+    return HeldOut(efficiency, error, interval(efficiency, error, confidence))
 
 
-def interval(efficiency: float, error: float) -> tuple[float, float]:
+def interval(efficiency: float, error: float, confidence: float = USUAL_CONFIDENCE) -> tuple[float, float]:
     """What is lost is a positive sum with a long upper tail, so the interval is even in its logarithm."""
-    loss, reach = 1 - efficiency, Z_95 * error
+    loss = 1 - efficiency
+    reach = NormalDist().inv_cdf((1 + confidence) / 2) * error
     if reach < loss:
         return 1 - loss * math.exp(reach / loss), 1 - loss * math.exp(-reach / loss)
     # The loss may be nothing. Only signed weights can make an estimate of it negative.
