@@ -60,8 +60,8 @@ def choose_n_bins(
 
     Examples
     --------
-    >>> import numpy as np
-    >>> choose_n_bins(np.random.default_rng(0).normal(size=20_000), target=0.95, max_bins=10).n_bins
+    >>> import numpy as np, suffice as sf
+    >>> sf.choose_n_bins(np.random.default_rng(0).normal(size=20_000), target=0.95, max_bins=10).n_bins
     7
     """
     max_bins = whole_number("max_bins", max_bins, 1, MOST_MAX_BINS)

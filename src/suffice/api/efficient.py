@@ -45,8 +45,9 @@ def efficient_scores(
 
     Examples
     --------
+    >>> import suffice as sf
     >>> scores = {"mu": [2.0, 0.5, -1.0], "background": [1.0, 1.0, 1.0]}
-    >>> efficient_scores(scores, interest="mu").values.round(9).tolist()
+    >>> sf.efficient_scores(scores, interest="mu").values.round(9).tolist()
     [[1.5], [0.0], [-1.5]]
     """
     source = in_memory(open_scores(scores, weights, columns), "efficient_scores")

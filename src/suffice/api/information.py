@@ -31,7 +31,25 @@ from suffice.display.summary import Summary
 
 @dataclass(frozen=True, repr=False, eq=False)
 class RetentionUncertainty(TableResult):
-    """A fixed rule's held-out efficiency, its interval, and the effective rows behind each direction."""
+    """What fixed bins keep on rows that did not choose them.
+
+    Attributes
+    ----------
+    estimate : float
+        The held-out efficiency, with the noise of few rows taken out.
+    confidence_interval : (float, float)
+        At the level `confidence`.
+    standard_error : float
+    carriers : float
+        The effective number of rows that inform each direction. Under about 30, the interval is too narrow.
+
+    Examples
+    --------
+    >>> import numpy as np, suffice as sf
+    >>> scores = np.random.default_rng(0).normal(size=20_000)
+    >>> round(sf.retention_uncertainty(scores, scores > 0).standard_error, 3)
+    0.002
+    """
 
     estimate: float
     confidence_interval: tuple[float, float]
@@ -72,7 +90,8 @@ def fisher_information(scores: Any, weights: Any = None, *, columns: ColumnNames
 
     Examples
     --------
-    >>> fisher_information([[1, 0], [1, 2]]).tolist()
+    >>> import suffice as sf
+    >>> sf.fisher_information([[1, 0], [1, 2]]).tolist()
     [[2.0, 2.0], [2.0, 4.0]]
     """
     with running(None) as workers:
@@ -104,7 +123,8 @@ def binned_fisher_information(
 
     Examples
     --------
-    >>> binned_fisher_information([1.0, 3.0, -2.0, -2.0], [0, 0, 1, 1]).round(9).tolist()
+    >>> import suffice as sf
+    >>> sf.binned_fisher_information([1.0, 3.0, -2.0, -2.0], [0, 0, 1, 1]).round(9).tolist()
     [[16.0]]
     """
     with running(None) as workers:
@@ -154,7 +174,8 @@ def information_report(
 
     Examples
     --------
-    >>> round(information_report([1.0, 3.0, -2.0, -2.0], [0, 0, 1, 1]).efficiency, 3)
+    >>> import suffice as sf
+    >>> round(sf.information_report([1.0, 3.0, -2.0, -2.0], [0, 0, 1, 1]).efficiency, 3)
     0.889
     """
     with running(None) as workers:
@@ -200,9 +221,9 @@ def retention_uncertainty(
 
     Examples
     --------
-    >>> import numpy as np
+    >>> import numpy as np, suffice as sf
     >>> scores = np.random.default_rng(0).normal(size=20_000)
-    >>> low, high = retention_uncertainty(scores, scores > 0).confidence_interval
+    >>> low, high = sf.retention_uncertainty(scores, scores > 0).confidence_interval
     >>> low < 2 / np.pi < high
     True
     """
@@ -253,7 +274,8 @@ def exchange_stability_report(
 
     Examples
     --------
-    >>> move = exchange_stability_report([-2.0, -1.0, 1.0, 2.0], [0, 0, 0, 1])
+    >>> import suffice as sf
+    >>> move = sf.exchange_stability_report([-2.0, -1.0, 1.0, 2.0], [0, 0, 0, 1])
     >>> move.stable, move.row, move.to_bin
     (False, 2, 1)
     """

@@ -66,7 +66,8 @@ def optimize_partition(
 
     Examples
     --------
-    >>> optimize_partition([-2.0, -1.9, 0.1, 0.2, 3.0, 3.1], n_bins=3).labels.tolist()
+    >>> import suffice as sf
+    >>> sf.optimize_partition([-2.0, -1.9, 0.1, 0.2, 3.0, 3.1], n_bins=3).labels.tolist()
     [0, 0, 1, 1, 2, 2]
     """
     n_bins, seed = whole_number("n_bins", n_bins, 1, MOST_BINS), choose_seed(config, seed)
@@ -136,7 +137,8 @@ def certify_partition(
 
     Examples
     --------
-    >>> certify_partition([[1, 0], [2, 1], [-1, 1], [-2, 2], [0, -3], [1, -2]], n_bins=3).status
+    >>> import suffice as sf
+    >>> sf.certify_partition([[1, 0], [2, 1], [-1, 1], [-2, 2], [0, -3], [1, -2]], n_bins=3).status
     'optimal'
     """
     n_bins, max_nodes = whole_number("n_bins", n_bins, 1, MOST_BINS), whole_number("max_nodes", max_nodes, 1)
@@ -194,9 +196,9 @@ def efficient_score_bound(
 
     Examples
     --------
-    >>> import numpy as np
+    >>> import numpy as np, suffice as sf
     >>> scores = np.random.default_rng(0).normal(size=(20_000, 2))
-    >>> round(efficient_score_bound(scores, interest=0, n_bins=4).efficiency, 2)
+    >>> round(sf.efficient_score_bound(scores, interest=0, n_bins=4).efficiency, 2)
     0.88
     """
     n_bins = whole_number("n_bins", n_bins, 1, MOST_BINS)

@@ -70,9 +70,9 @@ def fit_quantizer(
 
     Examples
     --------
-    >>> import numpy as np
+    >>> import numpy as np, suffice as sf
     >>> scores = np.random.default_rng(0).normal(size=20_000)
-    >>> fit = fit_quantizer(scores, n_bins=4)
+    >>> fit = sf.fit_quantizer(scores, n_bins=4)
     >>> round(fit.efficiency, 2), fit.assign([-2.0, -0.5, 0.5, 2.0]).tolist()
     (0.88, [0, 1, 2, 3])
     """
@@ -147,8 +147,9 @@ def fit_edges(
 
     Examples
     --------
+    >>> import suffice as sf
     >>> from suffice.samples import resonance
-    >>> fit = fit_edges(resonance(), ["mu"], columns="mass", weights="weight", n_bins=3, round_to=1)
+    >>> fit = sf.fit_edges(resonance(), ["mu"], columns="mass", weights="weight", n_bins=3, round_to=1)
     >>> fit.conditions
     ('mass < 122', '122 <= mass < 128', 'mass >= 128')
     """
@@ -218,10 +219,10 @@ def fit_cuts(
 
     Examples
     --------
-    >>> import numpy as np
+    >>> import numpy as np, suffice as sf
     >>> age, dose = np.random.default_rng(0).uniform(0, 100, (2, 1000))
     >>> patients = {"age": age, "dose": dose, "ill": (age >= 60) & (dose < 50)}
-    >>> fit_cuts(patients, outcome="ill", n_bins=3, round_to=10).conditions
+    >>> sf.fit_cuts(patients, outcome="ill", n_bins=3, round_to=10).conditions
     ('age < 60', 'age >= 60 and dose < 50', 'age >= 60 and dose >= 50')
     """
     data = FeatureData(features, scores, outcome, classes, weights, columns, on_cluster=scheduler is not None)

@@ -29,6 +29,13 @@ class DOptimality:
         Information from elsewhere, added to both J and I. A mapping gives the diagonal by parameter, so
         `{"background": 1 / 0.1**2}` is a Gaussian constraint of width 0.1. With a prior, the weights must
         add up to the expected number of events.
+
+    Examples
+    --------
+    >>> import numpy as np, suffice as sf
+    >>> scores = np.random.default_rng(0).normal(size=(20_000, 2))
+    >>> round(sf.fit_quantizer(scores, n_bins=4, criterion=sf.DOptimality()).efficiency, 2)
+    0.64
     """
 
     prior: Prior = None
@@ -43,7 +50,17 @@ class ProfiledDOptimality:
     interest : name, position, or a sequence of them
         The parameters to measure.
     prior : matrix, data frame or mapping, optional
-        As for `DOptimality`.
+        Information from elsewhere. A mapping gives the diagonal by parameter, as 1 / width². With a prior,
+        the weights must add up to the expected number of events.
+
+    Examples
+    --------
+    >>> import suffice as sf
+    >>> from suffice.samples import resonance
+    >>> criterion = sf.ProfiledDOptimality("mu", prior={"background": 1 / 0.1**2})
+    >>> fit = sf.fit_edges(resonance(), columns="mass", weights="weight", n_bins=5, criterion=criterion)
+    >>> fit.report.criterion
+    'profiled D-optimality for mu, with a prior'
     """
 
     interest: Parameter | Sequence[Parameter]
@@ -52,7 +69,15 @@ class ProfiledDOptimality:
 
 @dataclass(frozen=True)
 class NormalizedTrace:
-    """Maximise `tr(I⁻¹J) / rank`, the mean share kept over directions. This is k-means on whitened scores."""
+    """Maximise `tr(I⁻¹J) / rank`, the mean share kept over directions. This is k-means on whitened scores.
+
+    Examples
+    --------
+    >>> import numpy as np, suffice as sf
+    >>> scores = np.random.default_rng(0).normal(size=(20_000, 2))
+    >>> round(sf.fit_quantizer(scores, n_bins=2, criterion=sf.NormalizedTrace()).efficiency, 2)
+    0.32
+    """
 
 
 Criterion = DOptimality | ProfiledDOptimality | NormalizedTrace

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -32,6 +32,8 @@ class BinBudget(TableResult):
 
     Attributes
     ----------
+    n_bins, reason
+        The recommendation, and a sentence that says why.
     kind : str
         "target", "target not reached", "corner", "noise", "floor" or "smooth".
     counts, training_efficiency : arrays
@@ -42,6 +44,14 @@ class BinBudget(TableResult):
         The fewest bins that keep 0.9, 0.95 and 0.99, or None for each that was not reached.
     quantizers : mapping
         The rule for each count.
+
+    Examples
+    --------
+    >>> import numpy as np, suffice as sf
+    >>> scores = np.random.default_rng(0).normal(size=20_000)
+    >>> budget = sf.choose_n_bins(scores, max_bins=10)
+    >>> budget.counts_for[0.9], budget.n_bins, budget.assign([0.0]).tolist()
+    (5, 7, [3])
     """
 
     n_bins: int
@@ -66,6 +76,10 @@ class BinBudget(TableResult):
     def report(self) -> InformationReport:
         """The recommended rule's report on all rows."""
         return self._assessment.report
+
+    def assign(self, scores: Any) -> Any:
+        """Return each row's bin under the recommended rule."""
+        return self.quantizer.assign(scores)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the curve, its held-out band and the recommendation."""

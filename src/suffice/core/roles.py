@@ -38,7 +38,14 @@ SIMULATED_FEATURES = FEATURES._replace(option="--features", has_weights=True)
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Roles(Mapping[str, str]):
-    """Each column of the input, with what it was used for or why it was not.
+    """Each column of the input, with what it was used for or why it was not. It is a mapping.
+
+    Attributes
+    ----------
+    used : mapping
+        For each role, its columns.
+    left_out : mapping
+        For each other column, the reason.
 
     Examples
     --------
@@ -47,8 +54,8 @@ class Roles(Mapping[str, str]):
     ('weight', 'not used: an identifier', ('mu', 'peak'))
     """
 
-    used: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # each role's columns
-    left_out: Mapping[str, str] = field(default_factory=dict)  # the other columns, and why
+    used: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    left_out: Mapping[str, str] = field(default_factory=dict)
 
     def of(self, role: str) -> tuple[str, ...]:
         """Return the columns that have this role."""

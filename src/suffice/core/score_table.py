@@ -24,6 +24,13 @@ class ScoreTable:
         What estimated the scores, if they are not exact. Reports pass it on.
     outcome : {"classes", "number"} or None
         Set by `outcome_scores`. The bins' means are then learnt too, and held-out rows judge them.
+
+    Examples
+    --------
+    >>> import numpy as np, suffice as sf
+    >>> table = sf.ScoreTable(np.array([[1.0], [-2.0]]), ("mass",), weights=np.array([3.0, 1.0]))
+    >>> sf.fisher_information(table).tolist()
+    [[7.0]]
     """
 
     values: Floats

@@ -39,6 +39,15 @@ class Closure(Result):
         The group whose gap is the most significant.
     groups : tuple of Group
         Each has a `component`, its `predicted` and `observed` share, and the `error` of their difference.
+
+    Examples
+    --------
+    >>> import numpy as np, suffice as sf
+    >>> rng = np.random.default_rng(0)
+    >>> x, labels = np.r_[rng.normal(1, 1, 2000), rng.normal(0, 1, 2000)], np.repeat(["s", "b"], 2000)
+    >>> exact = sf.DensityRatios(lambda x: np.exp(x - 0.5), yields={"s": 5, "b": 100})
+    >>> exact.closure(x, labels).passes
+    True
     """
 
     passes: bool

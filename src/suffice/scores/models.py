@@ -127,8 +127,16 @@ class LogDensity(_Model):
 class Rate(_Model):
     """Scores from the expected number of events per unit of the observables, differentiated numerically.
 
-    The arguments are those of `LogDensity`, but `function` returns no logarithm and need not be
-    normalised: a change in the total counts as information.
+    Parameters
+    ----------
+    function : callable
+        Returns the rate at each observation. It need not be normalised: a change in the total counts as
+        information.
+    at : mapping or sequence
+        The reference point. A mapping is passed as ``function(observations, **parameters)``,
+        and a sequence as ``function(observations, vector)``.
+    bounds : mapping of name to (low, high), optional
+        The function is never called outside them.
 
     Examples
     --------

@@ -30,7 +30,7 @@ class DensityRatios(Components):
         matched by name. For two components, one column is the first's density over the second's.
         With None, the observations are those ratios.
     yields, fractions : mapping of name to float
-        As for `Mixture`.
+        The expected events of each component or, if their number is fixed, shares that sum to 1.
 
     Examples
     --------
@@ -109,7 +109,7 @@ class ClassifierRatios(DensityRatios):
     training_priors : mapping of name to float
         Each class's total weight in training, class weights included. Only the proportions matter.
     yields, fractions : mapping of name to float
-        As for `Mixture`.
+        The expected events of each component or, if their number is fixed, shares that sum to 1.
 
     Examples
     --------

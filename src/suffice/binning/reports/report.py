@@ -26,6 +26,10 @@ class InformationReport(TableResult):
     covariance_before, covariance_after : arrays
         The parameters' covariance with all of them floating, taking the weights as expected events.
         A parameter that cannot be measured has an infinite variance.
+    errors_before, errors_after : arrays
+        The square roots of their diagonals, in the order of `parameters`.
+    bin_rows, bin_weights, bin_effective_rows, bin_means : arrays
+        For each bin its rows, Σw, (Σw)² / Σw² and mean scores.
     single_bin_efficiency, single_bin_share : float
         What one bin alone keeps: under the criterion, and along the direction of the mean score.
     carriers : float
@@ -33,6 +37,14 @@ class InformationReport(TableResult):
     confidence_interval : (float, float) or None
         95% for the efficiency. Only a report on held-out rows has one. Its `efficiency` is then the held-out
         figure, with the noise of few rows taken out, and its other figures are the plain ones of those rows.
+
+    Examples
+    --------
+    >>> import numpy as np, suffice as sf
+    >>> scores = np.random.default_rng(0).normal(size=20_000)
+    >>> report = sf.information_report(scores, scores > 0)
+    >>> round(report.efficiency, 2), (report.errors_after / report.errors_before).round(2).tolist()
+    (0.64, [1.25])
     """
 
     efficiency: float

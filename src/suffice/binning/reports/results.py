@@ -79,7 +79,31 @@ class Searched(TableResult):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class PartitionResult(Searched):
-    """Labels for the rows that were given. For other rows, make a rule with `compile_quantizer`."""
+    """Labels for the rows that were given. For other rows, make a rule with `compile_quantizer`.
+
+    Attributes
+    ----------
+    labels : array of int32
+    efficiency, objective : float
+        The share of the information kept on the training rows, and the value that was maximised.
+    report : InformationReport
+        The same in full: by direction, by parameter and by bin.
+    exchange_stable : bool
+        Whether no move of a single row would gain.
+    objective_history : array
+        The objective after each accepted step.
+    ceiling : float or None
+        For one profiled parameter, the efficiency that no bins of this number can beat.
+    roles : Roles
+        What each column of the input was used for.
+
+    Examples
+    --------
+    >>> import suffice as sf
+    >>> found = sf.optimize_partition([-2.0, -1.9, 3.0, 3.1], n_bins=2)
+    >>> found.labels.tolist(), found.compile_quantizer().assign([-1, 2]).tolist()
+    ([0, 0, 1, 1], [0, 1])
+    """
 
     labels: Labels
     accepted_moves: int
@@ -146,6 +170,38 @@ class Fit(Searched, Generic[AnyRule]):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class QuantizerFit(Fit[Quantizer]):
+    """Free-form bins in score space. `assign` bins any rows, and `save` writes the rule.
+
+    Attributes
+    ----------
+    rule : Quantizer
+        Also called `quantizer`.
+    n_bins : int
+    efficiency, objective : float
+        The share of the information kept on the training rows, and the value that was maximised.
+    report : InformationReport
+        The same in full: by direction, by parameter and by bin.
+    validation_efficiency, validation_report
+        The held-out figure, and the report that has its interval. None without `validation`.
+    n_bins_reason : str or None
+        Why this many bins, if the count was "auto".
+    roles : Roles
+        What each column of the input was used for.
+    warnings : tuple of str
+    exchange_stable : bool or None
+        Whether no move of a single row would gain. None if that was not checked on all rows.
+    ceiling : float or None
+        For one profiled parameter, the efficiency that no bins of this number can beat.
+
+    Examples
+    --------
+    >>> import numpy as np, suffice as sf
+    >>> scores = np.random.default_rng(0).normal(size=20_000)
+    >>> fit = sf.fit_quantizer(scores, n_bins=2, validation=0.25)
+    >>> round(fit.validation_efficiency, 1), fit.assign([-1.0, 1.0]).tolist()
+    (0.6, [0, 1])
+    """
+
     @property
     def quantizer(self) -> Quantizer:
         return self.rule
@@ -176,6 +232,38 @@ class ReadableFit(Fit[AnyRule]):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class EdgesFit(ReadableFit[EdgeRule]):
+    """Intervals of one observable. `assign` bins any rows, and `save` writes the rule.
+
+    Attributes
+    ----------
+    rule : EdgeRule
+    edges : array
+        The inner edges. A value that equals one goes to the bin above it.
+    conditions : tuple of str
+        What each bin holds.
+    free_form_efficiency : float or None
+        What as many free-form bins in score space keep, if they can be fitted.
+    n_bins : int
+    efficiency, objective : float
+        The share of the information kept on the training rows, and the value that was maximised.
+    report : InformationReport
+        The same in full: by direction, by parameter and by bin.
+    validation_efficiency, validation_report
+        The held-out figure, and the report that has its interval. None without `validation`.
+    n_bins_reason : str or None
+        Why this many bins, if the count was "auto".
+    roles : Roles
+        What each column of the input was used for.
+    warnings : tuple of str
+
+    Examples
+    --------
+    >>> import numpy as np, suffice as sf
+    >>> scores = np.random.default_rng(0).normal(size=20_000)
+    >>> sf.fit_edges(10 + scores, scores, n_bins=4, round_to=0.5).edges.tolist()
+    [9.0, 10.0, 11.0]
+    """
+
     @property
     def edges(self) -> Floats:
         """The inner edges."""
@@ -192,6 +280,37 @@ class EdgesFit(ReadableFit[EdgeRule]):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class CutsFit(ReadableFit[CutRule]):
+    """A small tree of cuts on features. `assign` bins any rows, and `save` writes the rule.
+
+    Attributes
+    ----------
+    rule : CutRule
+    conditions : tuple of str
+        What each bin holds.
+    free_form_efficiency : float or None
+        What as many free-form bins in score space keep, if they can be fitted.
+    n_bins : int
+    efficiency, objective : float
+        The share of the information kept on the training rows, and the value that was maximised.
+    report : InformationReport
+        The same in full: by direction, by parameter and by bin.
+    validation_efficiency, validation_report
+        The held-out figure, and the report that has its interval. None without `validation`.
+    n_bins_reason : str or None
+        Why this many bins, if the count was "auto".
+    roles : Roles
+        What each column of the input was used for.
+    warnings : tuple of str
+
+    Examples
+    --------
+    >>> import numpy as np, suffice as sf
+    >>> scores = np.random.default_rng(0).normal(size=(20_000, 2))
+    >>> features = {"x": scores[:, 0], "noise": scores[:, 1]}
+    >>> sf.fit_cuts(features, scores[:, 0], n_bins=2, round_to=1).conditions
+    ('x < 0', 'x >= 0')
+    """
+
     def plot(self, features: Any, ax: "Axes | None" = None) -> "Axes":
         """Draw any rows over the two features that are cut first, coloured by bin."""
         from suffice.display.bin_plots import draw_rows

@@ -17,9 +17,22 @@ TOLERANCE = 1e-10
 
 @dataclass(frozen=True, repr=False, eq=False)
 class StabilityReport(TableResult):
-    """`best_gain` is what moving `row` to `to_bin` adds to the objective: 0 if no move gains.
+    """Whether moving one row to another bin would gain.
 
-    Labels whose information is singular are not stable, and their gain is infinite.
+    Attributes
+    ----------
+    stable : bool
+    best_gain : float
+        What the best move adds to the objective: 0 if none gains, and infinite if the labels keep nothing
+        along some direction.
+    row, to_bin : int or None
+        That move.
+
+    Examples
+    --------
+    >>> import suffice as sf
+    >>> sf.exchange_stability_report([-2.0, -1.0, 1.0, 2.0], [0, 0, 1, 1]).stable
+    True
     """
 
     stable: bool

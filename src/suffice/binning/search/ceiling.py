@@ -20,9 +20,23 @@ from suffice.display.summary import Summary
 
 @dataclass(frozen=True, repr=False, eq=False)
 class EfficientScoreBound(TableResult):
-    """No labels have a profiled objective above `upper_bound`, or an efficiency above `efficiency`.
+    """The most that any bins can keep about one parameter while the others float.
 
-    `labels` are the best intervals of the efficient score. Their own profiled value may be far lower.
+    Attributes
+    ----------
+    efficiency, upper_bound : float
+        No labels have a higher profiled efficiency, or objective.
+    labels : array of int32
+        The best intervals of the efficient score. Their own profiled value may be far lower.
+    interest : str
+    n_bins : int
+
+    Examples
+    --------
+    >>> import numpy as np, suffice as sf
+    >>> scores = np.random.default_rng(0).normal(size=(20_000, 2))
+    >>> round(sf.efficient_score_bound(scores, interest=0, n_bins=2).efficiency, 2)
+    0.64
     """
 
     upper_bound: float

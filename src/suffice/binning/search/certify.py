@@ -29,7 +29,25 @@ STRETCH_WORK = 1 << 25
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Certificate(TableResult):
-    """No labels have an objective above `upper_bound`, which lies `gap` above that of `labels`."""
+    """The best labels of a small table, with a proof or a bound.
+
+    Attributes
+    ----------
+    status : {"optimal", "budget_exhausted"}
+    labels : array of int32
+    objective, efficiency : float
+        Those of the labels.
+    upper_bound, gap : float
+        No labels have a higher objective than the bound, which lies `gap` above theirs.
+    nodes : int
+        The effort that was spent.
+
+    Examples
+    --------
+    >>> import suffice as sf
+    >>> sf.certify_partition([-2.0, -1.0, 1.0, 2.0], n_bins=2).gap
+    0.0
+    """
 
     status: Literal["optimal", "budget_exhausted"]
     labels: Labels

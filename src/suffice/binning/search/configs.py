@@ -9,7 +9,19 @@ from suffice.core.errors import InputError
 
 @dataclass(frozen=True)
 class DExchangeConfig:
-    """Move one row at a time, the best first, until no move gains."""
+    """Move one row at a time, the best first, until no move gains.
+
+    Parameters
+    ----------
+    seed : int
+        Seeds the start.
+
+    Examples
+    --------
+    >>> import suffice as sf
+    >>> sf.optimize_partition([-2.0, -1.0, 1.0, 2.0], n_bins=2, config=sf.DExchangeConfig()).exchange_stable
+    True
+    """
 
     seed: int = 0
 
@@ -21,7 +33,19 @@ class DExchangeConfig:
 class MahalanobisLloydConfig:
     """Send every row to its nearest mean at once, for as long as that strictly gains.
 
-    When it no longer does, `guard="exchange"` finishes with single moves and `guard="reject"` stops.
+    Parameters
+    ----------
+    seed : int
+        Seeds the start.
+    guard : {"exchange", "reject"}
+        When such a step no longer gains, finish with single moves, or stop.
+
+    Examples
+    --------
+    >>> import suffice as sf
+    >>> config = sf.MahalanobisLloydConfig(guard="reject")
+    >>> sf.optimize_partition([-2.0, -1.0, 1.0, 2.0], n_bins=2, config=config).labels.tolist()
+    [0, 0, 1, 1]
     """
 
     seed: int = 0
