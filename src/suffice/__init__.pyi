@@ -1,3 +1,5 @@
+from .api.apply import AppliedRule as AppliedRule
+from .api.apply import apply_rule as apply_rule
 from .api.budget import choose_n_bins as choose_n_bins
 from .api.design import design_categories as design_categories
 from .api.design import merge_histograms as merge_histograms

@@ -1,11 +1,13 @@
 from datetime import datetime
 
 import numpy as np
+import polars as pl
 import pytest
 from tables.table_helpers import numeric_columns, rows_of, table_of
 
 from suffice.core.columns import Kind
 from suffice.core.errors import InputError
+from suffice.tables import open_table
 
 MOMENTS = [datetime(2024, 1, 5, 13, 30), datetime(2024, 2, 25, 9, 0), datetime(2024, 3, 1, 0, 15)]
 DAYS = ["%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%y", "%d %b %Y", "%d-%b-%y"]
@@ -56,3 +58,27 @@ def test_months_and_patterns():
 def test_dates_are_not_numbers():
     with pytest.raises(InputError, match="column 'when' holds dates"):
         rows_of(table_of("when,y\n2024-01-05,1\n"), ["when"])
+
+
+@pytest.mark.parametrize(
+    "years", [range(1960, 2011), range(2010, 1959, -1), range(1930, 1971), [2024, 2025, 2023]]
+)
+@pytest.mark.parametrize("pattern", [None, "%d/%m/%y"])
+def test_the_order_of_the_rows_settles_the_century(years, pattern, small_chunks):
+    found = dates_of([f"25/03/{year % 100:02}" for year in years], date_format=pattern)
+    assert [moment.year for moment in found.tolist()] == list(years)
+
+
+@pytest.mark.parametrize("years", [[60, 10], [45, 5, 85, 25, 65]])
+def test_a_century_in_doubt_is_not_guessed(years):
+    with pytest.raises(InputError, match="Write the years in full"):
+        dates_of([f"25/03/{year:02}" for year in years])
+
+
+def test_nanoseconds_are_kept():
+    moments = np.datetime64("2024-01-05T10:00:00", "ns") + np.array([1, 1500, 2_000_000_250])
+    np.testing.assert_array_equal(dates_of(moments.astype(str)), moments)
+    pl.DataFrame({"when": moments}).write_parquet("t.parquet")
+    np.savez("t.npz", when=moments)
+    for path in ("t.parquet", "t.npz"):
+        np.testing.assert_array_equal(open_table(path).read(["when"])["when"], moments)

@@ -1,6 +1,8 @@
 """Every format gives the same rows, and damage gives one message."""
 
 import datetime
+import gzip
+import json
 import sys
 from pathlib import Path
 
@@ -11,6 +13,7 @@ import pytest
 import xlsxwriter
 from tables.table_helpers import index_columns, numeric_columns, rows_of, save
 
+from suffice.core.columns import Kind
 from suffice.core.errors import InputError
 from suffice.tables import ReadOptions, open_table, write_with_column
 
@@ -37,6 +40,9 @@ def save_sheets(**sheets):
 
 SAVERS = {
     "t.parquet": lambda: pd.DataFrame(COLUMNS).to_parquet("t.parquet", row_group_size=7),
+    "t.feather": lambda: pd.DataFrame(COLUMNS).to_feather("t.feather", chunksize=7),
+    "t.json": lambda: save(json.dumps(pd.DataFrame(COLUMNS).to_dict("records"), indent=1), "t.json"),
+    "t.jsonl": lambda: pl.DataFrame(COLUMNS).write_ndjson("t.jsonl"),
     "t.xlsx": lambda: save_sheets(data=[["a", "b"], *MATRIX]),
     "t.npy": lambda: np.save("t.npy", MATRIX),
     "t.npy by column": lambda: np.save("t.npy", np.asfortranarray(MATRIX.astype(">f8"))),
@@ -61,10 +67,10 @@ def test_every_format_gives_the_same_rows(saved, small_chunks):
     assert rows_of(table, table.columns[1:]) == MATRIX[:, 1:].tolist()
 
 
-@pytest.mark.parametrize("share", [0.002, 0.3, 0.9])
+@pytest.mark.parametrize("share", [0.002, 0.31, 0.9])
 def test_a_truncated_file_gets_one_message(saved, share):
     whole = Path(saved).read_bytes()
-    save(whole[: 1 + int(share * len(whole))], saved)
+    save(whole[: 2 + int(share * len(whole))], saved)
     with pytest.raises(InputError, match=f"{saved}.*damaged"):
         rows_of(open_table(saved))
 
@@ -89,7 +95,7 @@ def test_parquet_types():
     )
     frame.to_parquet("t.parquet")
     table = open_table("t.parquet")
-    assert (numeric_columns(table), index_columns(table)) == (["count", "typed"], ["key"])
+    assert (numeric_columns(table), index_columns(table)) == (["key", "count", "typed"], [])
     read = table.read(["when", "process", "passed", "count"])
     np.testing.assert_array_equal(read["when"], np.array(["2024-01-05T00", "NaT"], "datetime64[h]"))
     assert (read["process"].tolist(), read["passed"].tolist()) == (["ttH", ""], [1, 0])
@@ -189,3 +195,62 @@ def test_a_huge_workbook_is_refused_unread(monkeypatch):
     monkeypatch.setattr("suffice.tables.workbook.MOST_WORKBOOK_BYTES", 1000)
     with pytest.raises(InputError, match="limit for a workbook"):
         open_table(save_sheets(data=[["y"], [1]]))
+
+
+@pytest.mark.parametrize("orient", ["records", "columns", "index", "split", "table", "values"])
+def test_json_as_pandas_writes_it(orient):
+    pd.DataFrame({"x": [1, 2, 3], "y": [0.5, 1, 2]}).to_json("t.json", orient=orient)
+    assert rows_of(open_table("t.json")) == [[1, 0.5], [2, 1], [3, 2]]
+
+
+def test_json_lines_as_a_training_loop_writes_them():
+    records = [{"step": 1, "loss": 3}] * 200 + [{"step": 2, "loss": float("nan"), "note": "NaN, again"}]
+    text = "".join(json.dumps(record) + "\n\n" for record in [*records, {"step": 3, "loss": 0.5}])
+    read = open_table(save(gzip.compress(text.encode()), "log.gz")).read(["loss", "note"])
+    np.testing.assert_array_equal(read["loss"][-3:], [3, np.nan, 0.5])
+    assert read["note"][-2] == "NaN, again"
+
+
+@pytest.mark.filterwarnings("ignore:Stored array in format")
+@pytest.mark.parametrize("names", [["μ", "σ"], [f"a_rather_long_name_{j}" for j in range(400)]])
+def test_npy_fields(names):
+    np.save("t.npy", np.ones(2, [(name, "f8") for name in names]))
+    table = open_table("t.npy")
+    assert (table.columns, rows_of(table)) == (names, [[1] * len(names)] * 2)
+
+
+def test_root_types_are_kept_and_a_tree_can_follow_the_name():
+    awkward = pytest.importorskip("awkward")
+    jets = awkward.values_astype(awkward.Array([[], [1.5, 2.5]]), "float32")
+    big = np.uint64([2**64 - 1, 1])
+    save_root(
+        "mktree", {"one": {"event": big, "jets": jets, "p": np.ones((2, 3))}, "two": COLUMNS, "b/c": COLUMNS}
+    )
+    [(_, batch)] = open_table("t.root:one").batches(["event", "jets", "p"])
+    assert [column.to_list() for column in batch.values()] == [big.tolist(), jets.to_list(), [[1] * 3] * 2]
+    assert batch["jets"].dtype == pl.List(pl.Float32)
+    both = open_table(["t.root:two", "*.root:b/c"])
+    assert (both.n_rows, both.locate(51)) == (100, "t.root:b/c, entry 1")
+
+
+def public_file(name):
+    path = Path(__file__).parents[3] / "shared/data/faults" / name
+    if not path.exists():
+        pytest.skip("the public ROOT files are not beside the project")
+    return path
+
+
+def test_a_tree_from_geant4():
+    assert np.shape(rows_of(open_table(public_file("geant4.root")))) == (1000, 4)
+
+
+@pytest.mark.parametrize("name", ["cms_muons_rntuple.root", "cms_nanoaod.root"])
+def test_cms_files(name, monkeypatch):
+    table = open_table(public_file(name), define={"n": "array_length(Muon_pt)"})
+    with monkeypatch.context() as patch:
+        # Choosing columns must not read a jagged one.
+        patch.setattr("suffice.tables.root._spread", None)
+        assert "nMuon" in numeric_columns(table)
+    assert table.columns_of(Kind.NESTED).count("Muon_pt") == 1
+    counts = np.array(rows_of(table, ["nMuon", "n"]))
+    assert counts.any() and (counts[:, 0] == counts[:, 1]).all()

@@ -98,7 +98,8 @@ def test_no_header_keeps_the_first_row(start, separator):
 @pytest.mark.parametrize(
     ("text", "rows"),
     [
-        ("5\n3\n\n2\n", [[5], [3], [2]]),
+        ("\n5\n3\n2\n\n\n", [[5], [3], [2]]),
+        ("y\r\r\n5\r\r\n3\r\r\n2\r\r\n", [[5], [3], [2]]),
         ("y\n10,5\n3,25\n2,5\n", [[10.5], [3.25], [2.5]]),
         ("10,5\n3\n2,05\n", [[10.5], [3], [2.05]]),
         ("peak load\n5.5\n3\n", [[5.5], [3]]),
@@ -174,7 +175,7 @@ def test_an_ambiguous_file_names_the_option_that_settles_it(text, message, optio
         (",".join(["1.5"] * 20_000), "20,000 columns, and the limit is 16,384"),
         ("1" * 2**22, "a line of over"),
         (bytes(range(256)), "not utf-8 text"),
-        ('{"x": [1, 2]}', "JSON"),
+        ('{"x": [1, 2], "y": 3}', "JSON, but not a table"),
     ],
     ids=lambda value: repr(value)[:40],
 )
@@ -194,8 +195,46 @@ def test_an_empty_cell_between_tabs_is_not_padding(header):
     np.testing.assert_array_equal(table.read(table.columns)[table.columns[2]], [3, np.nan, 9])
 
 
-def test_a_lone_pair_of_quotes_is_a_missing_value():
-    np.testing.assert_array_equal(table_of('y\n1\n""\n3\n').read(["y"])["y"], [1, np.nan, 3])
+@pytest.mark.parametrize("gap", ['""', "", " "])
+@pytest.mark.parametrize("note", ["", "# note\n"])
+def test_a_gap_in_a_lone_column_keeps_its_position(gap, note, small_chunks):
+    values = [None, *range(30), *[None] * 50, 3]
+    text = "y\n" + note + "".join(f"{gap if value is None else value}\n" for value in values) + "\n" * 50
+    np.testing.assert_array_equal(table_of(text).read(["y"])["y"], np.array(values, float))
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["206.9 ms", "1,250.5 ms", "0", "NA"], [206.9, 1250.5, 0, np.nan]),
+        (["206,9ms", "12,5ms"], [206.9, 12.5]),
+        (["36 months", "60 months"], [36, 60]),
+        (["00:01:40", "1:00:00.5", "-00:00:02", "100:00:00"], [100, 3600.5, -2, 360_000]),
+        (["0 days 00:01:40", "1 day, 0:00:01", "-1 days +23:59:58"], [100, 86_401, -2]),
+        (["PT1M40S", "P1DT0.5S", "-PT2S"], [100, 86_400.5, -2]),
+    ],
+)
+@pytest.mark.parametrize("header", ["y\tz\n", ""])
+def test_durations_and_one_common_unit_are_numbers(header, cells, expected):
+    table = table_of(header + "".join(f"{cell}\t{cell}\n" for cell in [*cells, cells[0]]))
+    name = numeric_columns(table)[0]
+    np.testing.assert_array_equal(table.read([name])[name][:-1], expected)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["t\n206.9 ms\n12.5 ms\n", "n;t\n1;206,9 ms\n2;12,5 ms\n", "n   t\n1   206.9 ms\n2   12.5 ms\n"],
+)
+def test_a_unit_is_not_a_column(text):
+    assert rows_of(table_of(text), ["t"]) == [[206.9], [12.5]]
+
+
+def test_mixed_units_are_told_from_labels():
+    table = table_of("n,time,lap,region\n1,900 µs,01:40,2b\n2,1.2 ms,01:45,3b\n")
+    assert numeric_columns(table) == ["n"]
+    assert table.nearly_numeric() == {"time": "900 µs", "lap": "01:40"}
+    with pytest.raises(InputError, match=r"line 2502, column 't': '1\.2 s' is not in ms"):
+        rows_of(table_of("n,t\n" + "1,900 ms\n" * 2500 + "2,1.2 s\n"))
 
 
 def test_a_column_that_starts_late_is_still_numeric(small_chunks):

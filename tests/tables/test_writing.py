@@ -8,10 +8,12 @@ import zipfile
 from decimal import Decimal
 from pathlib import Path
 
+import fastexcel
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import uproot
 from polars.testing import assert_frame_equal
 from pyarrow import parquet
 from tables.table_helpers import rows_of, save, table_of
@@ -19,7 +21,7 @@ from tables.table_helpers import rows_of, save, table_of
 from suffice.core.errors import InputError
 from suffice.tables import open_table, write_with_column
 
-OUTPUTS = ["out.csv", "out.TSV", "out.csv.gz", "out.tsv.xz", "out.parquet", "out.xlsx"]
+OUTPUTS = ["out.csv", "out.TSV", "out.csv.gz", "out.tsv.xz", "out.parquet", "out.xlsx", "out.root"]
 LONG = "x,n\n" + "".join(f"{row - 20}.5,a\n" for row in range(40))
 
 
@@ -56,6 +58,59 @@ def test_text_gets_types_that_hold_every_cell(small_chunks):
     assert written.row(9) == (2.5, "007", "n.d.", None, False, None, 1)
 
 
+@pytest.mark.parametrize("output", ["out.parquet", "out.xlsx", "out.root"])
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["1.1"] * 30 + ["1.10"], None),
+        (["1E5", "2E3"], None),
+        (["12%", "5%"], None),
+        (["+49301", "+44201"], None),
+        (["0.12345678901234567890123", "1.5"], None),
+        (["00:01:40", "00:02:00"], None),
+        (["2024-01-05 10:00:00.123456789"], None),
+        (["1.10", "2.25"], [1.1, 2.25]),
+        (["1,5", "2"], [1.5, 2]),
+        (["0.30000000000000004", "1e-07", "3"], [0.1 + 0.2, 1e-7, 3]),
+    ],
+)
+def test_untouched_columns_lose_nothing(output, cells, expected, small_chunks):
+    add_sign(table_of("x;other\n" + "".join(f"1;{cell}\n" for cell in cells)), output)
+    if output == "out.root":
+        written = uproot.open(output)["events"]["other"].array().to_list()
+    elif output == "out.xlsx":
+        written = fastexcel.read_excel(output).load_sheet(0).to_polars()["other"].to_list()
+    else:
+        written = pl.read_parquet(output)["other"].to_list()
+    assert written == (expected or cells)
+
+
+def test_a_tree_keeps_types_lists_and_its_name(small_chunks):
+    frame = pl.DataFrame(
+        {
+            "x": pl.Series([0.1, -1, None] * 9, dtype=pl.Float32),
+            "event": pl.Series([2**64 - 1, 0, 1] * 9),
+            "late": [1] * 26 + [None],
+            "jets": [[]] * 26 + [[1.5, 2.5]],
+            "njets": [7] * 27,
+            "process": ["ttH", "é", ""] * 9,
+        },
+        schema_overrides={"event": pl.UInt64},
+    )
+    frame.write_parquet("t.parquet")
+    add_sign(open_table("t.parquet"), "out.root", missing=["x"])
+    tree = uproot.open("out.root")["events"]
+    written = pl.DataFrame(
+        {name: tree[name].array().to_list() for name in frame.columns}, frame.schema, strict=False
+    )
+    assert_frame_equal(written.fill_nan(None), frame)
+    assert (tree["x"].typename, tree["event"].typename) == ("float", "uint64_t")
+    with uproot.recreate("t.root") as file:
+        file.mktree("folder/nominal", {"x": np.ones(2)})
+    add_sign(open_table("t.root"), "out.root")
+    assert uproot.open("out.root")["folder/nominal"]["bin"].array().to_list() == [1, 1]
+
+
 def test_parquet_keeps_every_column_and_type():
     frame = pd.DataFrame(
         {
@@ -74,7 +129,7 @@ def test_parquet_keeps_every_column_and_type():
     frame.to_parquet("t.parquet")
     for output in OUTPUTS:
         assert add_sign(open_table("t.parquet"), output) == 2
-    expected = pl.read_parquet("t.parquet").with_columns(bin=pl.Series([1, 0]))
+    expected = pl.read_parquet("t.parquet").select("key", pl.exclude("key"), bin=pl.Series([1, 0]))
     assert_frame_equal(pl.read_parquet("out.parquet"), expected)
 
 
@@ -166,7 +221,7 @@ except InputError as error:
 """
 
 
-@pytest.mark.parametrize("output", ["out.csv.gz", "out.parquet", "out.xlsx"])
+@pytest.mark.parametrize("output", ["out.csv.gz", "out.parquet", "out.xlsx", "out.root"])
 def test_a_full_disk_keeps_the_earlier_file(output):
     pytest.importorskip("resource")
     pl.DataFrame({"x": np.random.default_rng(0).normal(size=5000)}).write_csv("t.csv")

@@ -1,32 +1,251 @@
-"""A rule applied to every row of a table."""
+"""A rule applied to every row of files."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import polars as pl
 
-from suffice.core.files import PathLike
+from suffice.core import progress
+from suffice.core.arrays import Floats
+from suffice.core.columns import Kind, matches
+from suffice.core.errors import InputError, listing
+from suffice.core.expressions import Expression
+from suffice.core.files import PathLike, check_output
 from suffice.core.roles import FEATURE, FEATURES, resolve
 from suffice.core.workers import Workers
+from suffice.display.summary import Grid, Result, Summary
 from suffice.rules.base import Rule
-from suffice.tables import Table, write_with_column
+from suffice.rules.inputs import InputType, level_text
+from suffice.rules.kinds import load_rule
+from suffice.tables.numbers import is_missing
+from suffice.tables.paths import STANDARD_STREAM
+from suffice.tables.table import Table, open_table
+from suffice.tables.writing import Cells, Integers, write_table
+
+
+@dataclass(frozen=True, repr=False)
+class AppliedRule(Result):
+    """What `apply_rule` wrote.
+
+    Attributes
+    ----------
+    output : str
+        The file.
+    columns : list of str
+        The columns that the rule read, in its order.
+    bin_rows : dict
+        For each new column, the number of rows in each bin.
+    definitions : dict
+        The derived features that were computed from the rule's own definitions.
+    where : str or None
+        The selection of the rows that were written.
+    fitted_where : str or None
+        The selection on which the rule was fitted. It is applied only if it is also `where`.
+    """
+
+    output: str
+    columns: list[str]
+    bin_rows: dict[str, list[int]]
+    definitions: dict[str, str]
+    where: str | None
+    fitted_where: str | None
+
+    @property
+    def n_rows(self) -> int:
+        return sum(next(iter(self.bin_rows.values())))
+
+    def summary(self) -> Summary:
+        facts: list[tuple[str, object]] = [("Columns read", ", ".join(self.columns))]
+        facts += [("Computed", f"{name} = {text}") for name, text in self.definitions.items()]
+        if self.where:
+            facts.append(("Selection", self.where))
+        if self.fitted_where not in (None, self.where):
+            facts.append(("Fitted where", f"{self.fitted_where} (the rule does not apply this selection)"))
+        if len(self.bin_rows) == 1:
+            [(name, counts)] = self.bin_rows.items()
+            place, grid = f"the column {name!r}", Grid("Bins", ["bin", "rows"], list(enumerate(counts)))
+        else:
+            rows = [(name, " ".join(map(str, counts))) for name, counts in self.bin_rows.items()]
+            place, grid = f"{len(rows)} columns", Grid("Bins", ["column", "rows in each bin"], rows)
+        headline = f"Wrote {self.n_rows:,} rows to {self.output}, with their bins in {place}."
+        return Summary(headline, facts, [grid])
+
+    def to_dict(self) -> dict[str, Any]:
+        counts = next(iter(self.bin_rows.values())) if len(self.bin_rows) == 1 else self.bin_rows
+        return {**vars(self), "n_rows": self.n_rows, "bin_rows": counts}
 
 
 def apply_rule(
-    rule: Rule, table: Table, output: PathLike, name: str, columns: Sequence[str] | None
-) -> tuple[list[str], list[int]]:
-    """Write the table with a column of bins. Return the columns that were read, and the rows in each bin."""
-    chosen = list(resolve(table, {FEATURE: columns or rule.names}, FEATURES, False).of(FEATURE))
-    rule.check_width(len(chosen))
-    counts = np.zeros(rule.n_bins, np.int64)
-    with Workers() as workers:
+    rule: Rule | PathLike,
+    data: Table | PathLike | Iterable[PathLike],
+    output: PathLike,
+    *,
+    column: str = "bin",
+    inputs: Sequence[str] | None = None,
+    n_threads: int | None = None,
+) -> AppliedRule:
+    """Write a table again, with each row's bin in one more column.
 
-        def label(values: Any) -> Any:
-            labels = rule.label(values, workers)
-            np.add(counts, np.bincount(labels, minlength=len(counts)), out=counts)
+    The rows are streamed, and the output appears only when it is complete. Derived features that the
+    files lack are computed from the rule's definitions, and are not written. For rows that are already
+    in memory, use `rule.assign`.
+
+    Parameters
+    ----------
+    rule : rule, fit or path
+        A rule, a result that holds one, or the file that it was saved in.
+    data : path, list of paths or table
+        Files, a folder of Parquet files, a glob pattern, or a table from `open_table`.
+    output : path
+        Its ending chooses the format: .csv, .tsv, .csv.gz, .parquet, .root or .xlsx. "-" is CSV on
+        standard output.
+    column : str
+        The name of the new column. A rule for several features adds one column for each.
+    inputs : sequence of str, optional
+        The columns to read, in the rule's order, if they have other names here.
+    n_threads : int, optional
+        By default, all cores.
+
+    Returns
+    -------
+    AppliedRule
+        With `.n_rows`, `.columns` and `.bin_rows`.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> import suffice as sf
+    >>> folder = pathlib.Path(tempfile.mkdtemp())
+    >>> _ = (folder / "events.csv").write_text("mass\\n119\\n125\\n126\\n")
+    >>> rule = sf.EdgeRule([120, 130], ["mass"])
+    >>> sf.apply_rule(rule, folder / "events.csv", folder / "binned.parquet").bin_rows
+    {'bin': [1, 2, 0]}
+    """
+    loaded = _as_rule(rule, output)
+    given = _as_table(data)
+    wanted = [inputs] if isinstance(inputs, str) else list(inputs or loaded.names or ())
+    definitions = _lacking_definitions(loaded, given, wanted)
+    table = given.defining(definitions)
+    read = [table.find(name) for name in wanted] or list(
+        resolve(table, {FEATURE: None}, FEATURES, False).of(FEATURE)
+    )
+    loaded.check_width(len(read))
+    if len(set(read)) < len(read):
+        raise InputError(f"The rule's inputs name a column twice: {listing(read)}.")
+    added = loaded.output_names(column)
+    counts = [np.zeros(loaded.n_bins if len(added) == 1 else 0, np.int64) for _ in added]
+    numbers = [name for name, held in zip(read, loaded.types, strict=True) if held.kind == "number"]
+
+    with Workers(n_threads) as workers, progress.watching():
+
+        def label(cells: Sequence[Cells]) -> Integers:
+            labels = loaded.label(_encoded(loaded, cells), workers).reshape(-1, len(added))
+            for j, bins in enumerate(labels.T):
+                more = np.bincount(bins, minlength=len(counts[j]))
+                more[: len(counts[j])] += counts[j]
+                counts[j] = more
             return labels
 
-        write_with_column(
-            table, output, name, chosen, label, missing=[chosen[j] for j in rule.may_be_missing]
+        write_table(table, output, kept=given.columns, added=added, read=read, numbers=numbers, compute=label)
+
+    bin_rows = {name: rows.tolist() for name, rows in zip(added, counts, strict=True)}
+    return AppliedRule(str(output), read, bin_rows, definitions, table.where, loaded.selection)
+
+
+def _as_rule(rule: Any, output: PathLike) -> Rule:
+    if isinstance(rule, str | os.PathLike):
+        if output != STANDARD_STREAM:
+            check_output(output, [rule])
+        return load_rule(rule)
+    held = getattr(rule, "rule", rule)
+    if not isinstance(held, Rule):
+        raise InputError(f"rule must be a rule or the path of a saved one, not {type(rule).__name__}.")
+    return held
+
+
+def _as_table(data: Any) -> Table:
+    if isinstance(data, Table):
+        return data
+    if isinstance(data, str | os.PathLike):
+        return open_table(data)
+    paths = list(data) if isinstance(data, list | tuple | set | Iterator) else [data]
+    if not all(isinstance(path, str | os.PathLike) for path in paths):
+        raise InputError(
+            f"data must be files, not {type(data).__name__}. For rows in memory, use rule.assign."
         )
-    return chosen, counts.tolist()
+    return open_table(paths)
+
+
+def _lacking_definitions(rule: Rule, table: Table, wanted: Sequence[str]) -> dict[str, str]:
+    """As in `rule.assign`, a column that is present is taken as it is."""
+    needed = list(wanted)
+    lacking = set()
+    for name, text in reversed(list(rule.definitions.items())):
+        if any(matches(read, [name]) for read in needed) and not matches(name, table.columns):
+            lacking.add(name)
+            needed += Expression(text).columns
+    return {name: text for name, text in rule.definitions.items() if name in lacking}
+
+
+def _encoded(rule: Rule, columns: Sequence[Cells]) -> Floats:
+    lenient = set(rule.may_be_missing)
+    values = np.empty((len(columns[0].chunk), len(columns)))
+    for j, (held, cells) in enumerate(zip(rule.types, columns, strict=True)):
+        if held.kind == "number":
+            values[:, j] = cells.numbers(j in lenient)
+            continue
+        what = f"Column {cells.file.names[cells.position]!r} of {cells.file.reader.file.name}"
+        values[:, j] = (
+            _groups(held, cells) if held.kind == "category" else held.encode(_typed(held, cells), what)
+        )
+        if j not in lenient and (is_empty := np.isnan(values[:, j])).any():
+            raise InputError(
+                f"{cells.place(int(is_empty.argmax()))}: the cell is empty. "
+                "Give it a value, or remove the row."
+            )
+    return values
+
+
+def _typed(held: InputType, cells: Cells) -> Any:
+    """A column of flags, dates or identifiers, as the rule's `encode` takes it."""
+    file, position, stored, chunk = cells
+    [kind] = file.kinds([position])
+    if held.kind == "date":
+        if kind not in (Kind.DATE, Kind.EMPTY):
+            raise file.unusable(position, "dates")
+        return file.dates(position, stored, chunk)
+    numbers = cells.numbers(may_be_missing=held.kind == "flag")
+    if held.kind == "identifier" and (whole := file.values(position, stored, chunk)).dtype.is_integer():
+        return (whole.cast(pl.Int128) % 2**64).cast(pl.UInt64).to_numpy()
+    return numbers
+
+
+def _groups(held: InputType, cells: Cells) -> Floats:
+    """Match each label by its text or, failing that, as the number or flag that it spells."""
+    file, position, stored, _ = cells
+    labels = file.labels(position, stored)
+    distinct = labels.drop_nulls().unique()
+    levels = [level for group in held.groups for level in group]
+    known = set(map(level_text, levels))
+    # 007 is not the text 7, but it is the number 7.
+    as_numbers = stored.dtype.is_numeric() or not all(isinstance(level, str) for level in levels)
+    numbers = (
+        distinct.cast(pl.Float64, strict=False)
+        if stored.dtype.is_numeric()
+        else file.parse_numbers(position, distinct)
+    )
+    readings: list[Any] = []
+    for text, number, is_gap in zip(distinct, numbers, is_missing(distinct), strict=True):
+        if text in known:
+            readings.append(text)
+        elif is_gap:
+            readings.append(None)
+        elif text.lower() in ("true", "false"):
+            readings.append(text.lower())
+        else:
+            readings.append(number if as_numbers and number is not None else text)
+    groups = pl.Series(held.encode(readings, "a category"))
+    return labels.replace_strict(distinct, groups, default=None, return_dtype=pl.Float64).to_numpy()

@@ -126,6 +126,10 @@ class Expression:
             values = evaluation.compute(self._terms)
         except pl.exceptions.PolarsError as error:
             raise self.error(_explained(error)) from None
+        if values.dtype == pl.Int128:
+            # Few formats and libraries know 128 bits.
+            narrower = (values.cast(dtype, strict=False) for dtype in (pl.Int64, pl.UInt64, pl.Float64))
+            values = next(cast for cast in narrower if cast.null_count() == values.null_count())
         is_constant = not self.columns
         return (values.new_from_index(0, n_rows) if is_constant else values).alias("")
 

@@ -1,5 +1,6 @@
 """NumPy's .npy and .npz files. Pickled objects are never loaded."""
 
+import ast
 import tokenize
 import zipfile
 import zlib
@@ -18,7 +19,17 @@ from numpy.typing import NDArray
 from suffice.core.errors import InputError, listing
 from suffice.tables.reader import Chunk, InputFile, Reader, check_width, reading, row_ranges
 
-_DAMAGE = (ValueError, EOFError, SyntaxError, tokenize.TokenError, zipfile.BadZipFile, zlib.error)
+LONGEST_HEADER = 2**21  # room for the most columns that a table may have
+_DAMAGE = (
+    ValueError,
+    KeyError,
+    TypeError,
+    EOFError,
+    SyntaxError,
+    tokenize.TokenError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
 
 
 @dataclass(frozen=True)
@@ -58,7 +69,7 @@ class ArrayReader(Reader):
                 dtypes += [self._series(np.empty(0, dtype.base)).dtype] * count
         self.dtypes = dtypes
 
-    def chunks(self, positions: Sequence[int]) -> Iterator[Chunk]:
+    def _chunks(self, positions: Sequence[int]) -> Iterator[Chunk]:
         wanted = [self._columns[position] for position in positions]
         # A matrix stored column by column is read at one place for each column, and any other at one place.
         runs = [(array, j if array.is_by_column else 0) for array, _, j in wanted]
@@ -76,9 +87,7 @@ class ArrayReader(Reader):
 
     def _describe(self, member: str) -> _Array:
         with self._open(member) as stream:
-            is_first_version = npy.read_magic(stream) == (1, 0)
-            read_header = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
-            shape, is_by_column, dtype = read_header(stream)
+            shape, is_by_column, dtype = _read_header(stream)
             offset = stream.tell()
         if dtype.hasobject:
             raise InputError(
@@ -111,6 +120,17 @@ class ArrayReader(Reader):
 
     def _reading(self) -> AbstractContextManager[None]:
         return reading(self.file.name, "a NumPy file", *_DAMAGE)
+
+
+def _read_header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    """NumPy has no public reader for version 3, whose field names are UTF-8."""
+    version = npy.read_magic(stream)
+    if version < (3, 0):
+        read = npy.read_array_header_1_0 if version == (1, 0) else npy.read_array_header_2_0
+        return read(stream, max_header_size=LONGEST_HEADER)
+    length = int.from_bytes(stream.read(4), "little")
+    header = ast.literal_eval(stream.read(min(length, LONGEST_HEADER)).decode())
+    return tuple(header["shape"]), bool(header["fortran_order"]), npy.descr_to_dtype(header["descr"])
 
 
 def open_member(path: Path, member: str) -> IO[bytes]:

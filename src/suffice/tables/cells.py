@@ -1,5 +1,6 @@
 """What the columns of one file hold, and their cells as numbers, dates or text."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
@@ -10,7 +11,14 @@ from numpy.typing import NDArray
 
 from suffice.core.columns import Kind
 from suffice.core.errors import InputError
-from suffice.tables.dates import date_pattern, is_date, is_day_first, parse_date
+from suffice.tables.dates import (
+    DateSpelling,
+    date_pattern,
+    find_date_spelling,
+    is_date,
+    iso_dates,
+    with_nanoseconds,
+)
 from suffice.tables.numbers import (
     ANY_NUMBER,
     Spelling,
@@ -20,9 +28,11 @@ from suffice.tables.numbers import (
     parse_numbers,
 )
 from suffice.tables.options import ReadError, ReadOptions
+from suffice.tables.quantities import BEGINS_AS_NUMBER, common_unit, durations, without_unit
 from suffice.tables.reader import Chunk, Reader, as_text, check_width
 
 SAMPLE_CELLS = 1000
+_is_unnamed_index = re.compile(r"__index_level_\d+__|__null_dask_index__").fullmatch
 _FLAGS = {"true": 1.0, "false": 0.0}
 
 
@@ -34,7 +44,9 @@ class FileCells:
         self.reader, self.options = reader, options
         self.names = _distinct_names(reader.header)
         self._samples: dict[int, pl.Series] = {}
-        self._day_first: dict[int, bool] = {}
+        self._date_spellings: dict[int, DateSpelling] = {}
+        self._units: dict[int, str] = {}
+        self._durations: set[int] = set()
         self._kinds: dict[int, Kind] = {}
         self._spellings: dict[int, Spelling] = {}
 
@@ -42,6 +54,35 @@ class FileCells:
         self._take_samples([j for j in positions if _is_text(self.reader.dtypes[j])])
         self._kinds |= {j: self._judge(j) for j in positions if j not in self._kinds}
         return [self._kinds[j] for j in positions]
+
+    def unnamed_indices(self) -> list[str]:
+        """The columns that hold a frame's index that had no name. One with a name is an ordinary column."""
+        header = self.reader.header
+        # pandas and R leave the first cell of the header empty.
+        is_first = not header[0].strip() and any(header)
+        return [name for j, name in enumerate(self.names) if (is_first and j == 0) or _is_unnamed_index(name)]
+
+    def almost_a_number(self, position: int) -> str | None:
+        """A cell of a text column whose cells mostly begin as numbers do, such as 900 µs above 1.2 ms."""
+        if self.kinds([position]) != [Kind.TEXT] or position not in self._samples:
+            return None
+        sample = self._samples[position]
+        close = sample.filter(sample.str.contains(BEGINS_AS_NUMBER))
+        odd = close.filter(~close.str.contains(ANY_NUMBER))
+        return str(odd[0]) if 2 * len(close) >= len(sample) and len(odd) else None
+
+    def date_spelling(self, position: int) -> DateSpelling:
+        """Judged on the whole column, because any one of its cells may show it."""
+        if position not in self._date_spellings:
+            places: dict[str, int] = {}
+            for chunk in self.reader.chunks([position]):
+                cells = as_text(chunk.columns[0]).str.strip_chars()
+                rows = (cells.is_first_distinct() & cells.is_not_null()).arg_true()
+                for text, number in zip(cells[rows], pl.Series(chunk.places)[rows], strict=True):
+                    places.setdefault(text, number)
+            place = self.placer(position, list(places.values()))
+            self._date_spellings[position] = find_date_spelling(list(places), self.options.date_format, place)
+        return self._date_spellings[position]
 
     def spelling(self, position: int) -> Spelling:
         if position not in self._spellings:
@@ -51,16 +92,18 @@ class FileCells:
     def values(self, position: int, cells: pl.Series, chunk: Chunk, words: Collection[str] = ()) -> pl.Series:
         """One chunk of one column, typed by its kind. Text among `words` is never taken for missing."""
         if not _is_text(cells.dtype):
-            return cells
+            return _seconds(cells)
         [kind] = self.kinds([position])
         cells = as_text(cells).str.strip_chars()
+        if position in self._units and any(word.endswith(self._units[position]) for word in words):
+            kind = Kind.TEXT
         if kind is Kind.EMPTY and not cells.is_in(words).any():
             return pl.Series([None] * len(cells))
         if kind in (Kind.TEXT, Kind.EMPTY):
             return cells.set(is_missing(cells) & ~cells.is_in(words).fill_null(False), None)
         if kind is Kind.DATE:
             return self._parse_dates(position, cells, chunk.places)
-        parsed = self._parse_numbers(position, cells, chunk)
+        parsed = self._checked_numbers(position, cells, chunk)
         if kind is Kind.FLAG:
             return parsed.cast(pl.Boolean)
         # A float would lose the last digits of a long event number.
@@ -72,16 +115,14 @@ class FileCells:
     ) -> NDArray[np.float64]:
         """One chunk of one column. Missing and non-finite cells become NaN where that is allowed."""
         [kind] = self.kinds([position])
-        place = self._placer(position, chunk.places)
+        place = self.placer(position, chunk.places)
         if kind in (Kind.DATE, Kind.NESTED):
             raise self.unusable(position, "one number in each row")
         if _is_text(cells.dtype):
             cells = as_text(cells)
-            parsed = self._parse_numbers(position, cells, chunk)
-        elif isinstance(cells.dtype, pl.Duration):
-            parsed = cells.dt.total_seconds(fractional=True)
+            parsed = self._checked_numbers(position, cells, chunk)
         else:
-            parsed = cells
+            parsed = _seconds(cells)
         values = parsed.cast(pl.Float64).to_numpy()
         if (finite := np.isfinite(values)).all():
             return values
@@ -98,7 +139,8 @@ class FileCells:
     def dates(self, position: int, cells: pl.Series, chunk: Chunk) -> NDArray[np.datetime64]:
         if _is_text(cells.dtype):
             cells = self._parse_dates(position, as_text(cells).str.strip_chars(), chunk.places)
-        return cells.to_numpy().astype("datetime64[us]")
+        is_finer = getattr(cells.dtype, "time_unit", None) == "ns"
+        return cells.to_numpy().astype("datetime64[ns]" if is_finer else "datetime64[us]")
 
     def labels(self, position: int, cells: pl.Series) -> pl.Series:
         if cells.dtype.is_nested():
@@ -115,40 +157,50 @@ class FileCells:
             "Choose another column, or save what you need from it as plain columns of numbers."
         )
 
-    def _parse_numbers(self, position: int, cells: pl.Series, chunk: Chunk) -> pl.Series:
-        is_flag = self.kinds([position]) == [Kind.FLAG]
-        parsed = parse_flags(cells) if is_flag else parse_numbers(cells, self.spelling(position))
+    def parse_numbers(self, position: int, cells: pl.Series) -> pl.Series:
+        """Text as Float64, with null for every cell that is not a number."""
+        if self.kinds([position]) == [Kind.FLAG]:
+            return parse_flags(cells)
+        if position in self._durations:
+            return durations(cells)
+        return parse_numbers(self._bare(position, cells), self.spelling(position))
+
+    def _checked_numbers(self, position: int, cells: pl.Series, chunk: Chunk) -> pl.Series:
+        parsed = self.parse_numbers(position, cells)
         if parsed.has_nulls() and len(bad := (parsed.is_null() & ~is_missing(cells)).arg_true()):
-            place = self._placer(position, chunk.places)
-            raise ReadError(f"{place(bad[0])}: {self._why_not_a_number(cells[bad[0]], bad[0], chunk)}")
+            place = self.placer(position, chunk.places)
+            raise ReadError(f"{place(bad[0])}: {self._why_not_a_number(position, cells, bad[0], chunk)}")
         return parsed
 
+    def _bare(self, position: int, cells: pl.Series) -> pl.Series:
+        return without_unit(cells, self._units[position]) if position in self._units else cells
+
     def _parse_dates(self, position: int, cells: pl.Series, places: Sequence[int] | pl.Series) -> pl.Series:
-        texts = cells.set(is_missing(cells), None).to_list()
-        pattern, day_first = date_pattern(self.options.date_format), self._is_day_first(position)
-        moments = {text: parse_date(text, pattern, day_first) for text in dict.fromkeys(texts) if text}
-        for text, moment in moments.items():
-            if moment is None:
+        cells = cells.set(is_missing(cells), None)
+        moments = iso_dates(cells)
+        if moments.null_count() > cells.null_count() or date_pattern(self.options.date_format):
+            spelling = self.date_spelling(position)
+            texts = cells.drop_nulls().unique(maintain_order=True)
+            parsed = pl.Series([spelling.parse(text) for text in texts], dtype=pl.Datetime("us"))
+            if len(bad := texts.filter(parsed.is_null())):
+                place = self.placer(position, places)((cells == bad[0]).arg_true()[0])
                 raise ReadError(
-                    f"{self._placer(position, places)(texts.index(text))}: {_quoted(text)} is not a date "
-                    "like the rest of its column. Correct it, or give --date-format."
+                    f"{place}: {_quoted(bad[0])} is not a date like the rest of its column. "
+                    "Correct it, or give --date-format."
                 )
-        return pl.Series(list(map(moments.get, texts)), dtype=pl.Datetime("us"))
+            moments = cells.replace_strict(texts, parsed, default=None, return_dtype=parsed.dtype)
+        return with_nanoseconds(moments, cells)
 
-    def _is_day_first(self, position: int) -> bool:
-        """Judged on the whole column, because any one of its cells may show it."""
-        if position not in self._day_first:
-            chunks = list(self.reader.chunks([position]))
-            texts = [text for chunk in chunks for text in as_text(chunk.columns[0]).str.strip_chars()]
-            place = self._placer(position, [number for chunk in chunks for number in chunk.places])
-            self._day_first[position] = is_day_first(texts, self.options.date_format, place)
-        return self._day_first[position]
-
-    def _placer(self, position: int, places: Sequence[int] | pl.Series) -> Callable[[int], str]:
+    def placer(self, position: int, places: Sequence[int] | pl.Series) -> Callable[[int], str]:
         return lambda row: f"{self.reader.place(places[row])}, column {self.names[position]!r}"
 
-    def _why_not_a_number(self, cell: str, row: int, chunk: Chunk) -> str:
-        if is_number(cell.strip()):
+    def _why_not_a_number(self, position: int, cells: pl.Series, row: int, chunk: Chunk) -> str:
+        cell, bare = cells[row], self._bare(position, cells.slice(row, 1))[0]
+        if position in self._durations:
+            return f"{_quoted(cell)} is not a duration like the rest of its column, such as 00:01:40."
+        if bare is None:
+            return f"{_quoted(cell)} is not in {self._units[position]}, like the rest of its column."
+        if is_number(bare.strip()):
             return (
                 f"the point or comma in {_quoted(cell)} could mark decimals or thousands. "
                 "Give --decimal point or --decimal comma, and use that mark in every row."
@@ -182,10 +234,18 @@ class FileCells:
         if sample.is_empty():
             return Kind.EMPTY
         pattern, first = date_pattern(self.options.date_format), sample.head(50).to_list()
-        if 2 * sum(bool(parse_date(c, pattern) if pattern else is_date(c)) for c in first) >= len(first):
+        if 2 * sum(bool(DateSpelling(pattern).parse(c) if pattern else is_date(c)) for c in first) >= len(
+            first
+        ):
             return Kind.DATE
         # Distinct cells are counted too, so that a much-repeated word such as "failed" cannot hide a column.
         if any(2 * cells.str.contains(ANY_NUMBER).sum() >= len(cells) for cells in (sample, sample.unique())):
+            return Kind.NUMBER
+        if 2 * durations(sample).count() >= len(sample):
+            self._durations.add(position)
+            return Kind.NUMBER
+        if unit := common_unit(sample):
+            self._units[position] = unit
             return Kind.NUMBER
         return Kind.FLAG if sample.str.to_lowercase().is_in(list(_FLAGS)).all() else Kind.TEXT
 
@@ -195,8 +255,9 @@ class FileCells:
         is_text_file = self.reader.separator is not None
         if stated and is_text_file:
             return stated
+        self.kinds([position])
         self._take_samples([position])
-        sample = self._samples[position]
+        sample = self._bare(position, self._samples[position])
         if shown := evident_spelling(sample):
             return shown
         if stated or not self.reader.is_untyped:
@@ -212,7 +273,11 @@ class FileCells:
     def _shown_spellings(self) -> list[Spelling]:
         """The spellings that any column of numbers shows beyond doubt."""
         kinds = self.kinds(range(len(self.names)))
-        shown = {evident_spelling(self._samples[j]) for j, kind in enumerate(kinds) if kind is Kind.NUMBER}
+        shown = {
+            evident_spelling(self._bare(j, sample))
+            for j, sample in self._samples.items()
+            if kinds[j] is Kind.NUMBER and _is_text(self.reader.dtypes[j])
+        }
         return [spelling for spelling in Spelling if spelling in shown]
 
 
@@ -233,14 +298,19 @@ def _is_text(dtype: pl.DataType) -> bool:
     return isinstance(dtype, pl.String | pl.Categorical | pl.Enum | pl.Binary)
 
 
+def _seconds(cells: pl.Series) -> pl.Series:
+    """Durations and times of day as seconds. Other cells stay as they are."""
+    if isinstance(cells.dtype, pl.Time):
+        cells = cells.cast(pl.Duration("ns"))
+    return cells.dt.total_seconds(fractional=True) if isinstance(cells.dtype, pl.Duration) else cells
+
+
 def _stored_kind(dtype: pl.DataType) -> Kind:
-    if dtype.is_numeric() or isinstance(dtype, pl.Duration):
+    if dtype.is_numeric() or isinstance(dtype, pl.Duration | pl.Time):
         return Kind.NUMBER
     if isinstance(dtype, pl.Date | pl.Datetime):
         return Kind.DATE
-    return {pl.Boolean: Kind.FLAG, pl.Null: Kind.EMPTY, pl.Time: Kind.TEXT}.get(
-        dtype.base_type(), Kind.NESTED
-    )
+    return {pl.Boolean: Kind.FLAG, pl.Null: Kind.EMPTY}.get(dtype.base_type(), Kind.NESTED)
 
 
 def parse_flags(cells: pl.Series) -> pl.Series:

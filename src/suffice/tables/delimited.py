@@ -9,6 +9,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any, TextIO
@@ -27,6 +28,7 @@ _HEAD_CHARACTERS = 2**17
 _LEAST_HEAD_LINES = 20
 _GAP_CURE = "Write NA for a missing value, put quotes around a name with a space, or put # before a title."
 
+COMPRESSION_DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 Opener = Callable[[Path, str], Any]
 COMPRESSIONS: dict[str, tuple[bytes, Opener]] = {
     ".gz": (b"\x1f\x8b", gzip.open),
@@ -49,7 +51,7 @@ class DelimitedReader(Reader):
         self.header = self._heading.header
         self.dtypes = [pl.String()] * len(self.header)
 
-    def chunks(self, positions: Sequence[int]) -> Iterator[Chunk]:
+    def _chunks(self, positions: Sequence[int]) -> Iterator[Chunk]:
         with self._open() as stream:
             line = self._heading.first_line
             for _ in range(line - 1):
@@ -62,13 +64,11 @@ class DelimitedReader(Reader):
                 else:
                     cells, places, line = self._parse_irregular(text, stream, line)
                 text = self._next_text(stream)
-                yield data_rows(self, cells, places, positions, is_last=not text)
+                yield data_rows(self, cells, places, positions, self._heading, is_last=not text)
 
     @contextmanager
     def _open(self) -> Iterator[TextIO]:
-        with reading(
-            self.file.name, "compressed text", EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile
-        ):
+        with reading(self.file.name, "compressed text", *COMPRESSION_DAMAGE):
             binary: IO[bytes] = self._opener(self.file.path, "rb")
             try:
                 with io.TextIOWrapper(binary, self._encoding, newline="") as stream:
@@ -91,7 +91,16 @@ class DelimitedReader(Reader):
         return line
 
     def _next_text(self, stream: TextIO) -> str:
-        return stream.read(CHUNK_CHARACTERS) + self._line(stream)
+        lines = [stream.read(CHUNK_CHARACTERS), self._line(stream)]
+        if not self._heading.keeps_empty_rows:
+            return "".join(lines)
+        # Empty lines are missing values only if a value follows them.
+        while lines[-1].isspace():
+            lines.append(self._line(stream))
+        text = "".join(lines)
+        if lines[-1]:
+            return text
+        return text.rstrip() + "\n" if text.strip() else ""
 
     def _head(self, header_line: int) -> list[str]:
         lines: list[str] = []
@@ -154,6 +163,8 @@ class DelimitedReader(Reader):
                     "Close or remove it. If this is the last row, the file was cut short."
                 ) from None
             line = row.last_line + 1
+            if not row.spelled and self._heading.keeps_empty_rows:
+                row = replace(row, spelled=[""])
             if not row.spelled or ("#" in first and row.is_remark(width, self._heading.starts_with_label)):
                 continue
             if len(row.spelled) != width:

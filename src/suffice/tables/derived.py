@@ -9,6 +9,7 @@ from suffice.core.columns import Kind, matches
 from suffice.core.errors import listing
 from suffice.core.expressions import Expression
 from suffice.tables.cells import FileCells
+from suffice.tables.dates import DateSpelling
 from suffice.tables.numbers import Spelling
 from suffice.tables.reader import Chunk, Reader
 
@@ -30,7 +31,7 @@ class DerivedReader(Reader):
         self._stored = stored
         reader = stored.reader
         self.file, self.separator, self.is_untyped = reader.file, reader.separator, reader.is_untyped
-        self.place_words, self.saved_indices = reader.place_words, reader.saved_indices
+        self.place_words, self.index_names, self.tree = reader.place_words, reader.index_names, reader.tree
         self.n_rows = reader.n_rows if where is None else None
         self.header = [*reader.header, *define]
         self._names = list(stored.names)
@@ -44,7 +45,7 @@ class DerivedReader(Reader):
         defined = self._selected(nothing, range(0), list(self._formulas)).columns
         self.dtypes = [*reader.dtypes, *(column.dtype for column in defined)]
 
-    def chunks(self, positions: Sequence[int]) -> Iterator[Chunk]:
+    def _chunks(self, positions: Sequence[int]) -> Iterator[Chunk]:
         read = self._stored_positions(positions)
         for chunk in self._stored.reader.chunks(read):
             yield self._selected(dict(zip(read, chunk.columns, strict=True)), chunk.places, positions)
@@ -114,7 +115,7 @@ class DerivedReader(Reader):
 
 
 class DerivedCells(FileCells):
-    """Rows that the selection leaves out still show how a column spells its numbers."""
+    """Rows that the selection leaves out still show how a column spells its numbers and dates."""
 
     def __init__(self, stored: FileCells, where: Expression | None, define: Mapping[str, Expression]) -> None:
         super().__init__(DerivedReader(stored, where, define), stored.options)
@@ -125,6 +126,10 @@ class DerivedCells(FileCells):
         if is_stored and self._stored.kinds([position]) == [Kind.NUMBER]:
             return self._stored.spelling(position)
         return super().spelling(position)
+
+    def date_spelling(self, position: int) -> DateSpelling:
+        is_stored = position < len(self._stored.names)
+        return self._stored.date_spelling(position) if is_stored else super().date_spelling(position)
 
 
 def _field(expression: Expression, name: str, records: pl.Series, field: str) -> pl.Series:

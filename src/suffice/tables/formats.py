@@ -4,29 +4,33 @@ import zipfile
 
 from suffice.core.errors import InputError, listing
 from suffice.tables.arrays import ArrayReader, open_member
-from suffice.tables.delimited import COMPRESSIONS, DelimitedReader
+from suffice.tables.columnar import FeatherReader, ParquetReader
+from suffice.tables.delimited import COMPRESSION_DAMAGE, COMPRESSIONS, DelimitedReader, Opener
 from suffice.tables.options import ReadError, ReadOptions
-from suffice.tables.parquet import ParquetReader
-from suffice.tables.reader import InputFile, Reader, reading
+from suffice.tables.reader import InputFile, Reader, check_not_forked, reading
+from suffice.tables.records import JsonReader, begins_as_json
 from suffice.tables.root import RootReader
 
 _OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
 _WORKBOOK_MEMBERS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
-_BINARY_ENDINGS = (".parquet", ".root", ".npy", ".npz", ".xlsx")
+_BINARY_ENDINGS = (".parquet", ".root", ".npy", ".npz", ".xlsx", ".feather", ".arrow")
 _NOT_READ = {
     b"\x28\xb5\x2f\xfd": "compressed with Zstandard. Unpack it first, or pipe it in from zstdcat",
     b"\x89HDF": "an HDF5 file. Save the table as Parquet or CSV",
-    b"ARROW1": "an Arrow or Feather file. Save the table as Parquet or CSV",
+    b"FEA1": "in the first version of Feather. Save it again, as Feather or Parquet",
+    b"\xff\xff\xff\xff": "an Arrow stream. Save the table as Feather or Parquet",
     b"\x80\x04\x95": "a pickle, which is never loaded. Save the table as Parquet or CSV",
     b"\x80\x05\x95": "a pickle, which is never loaded. Save the table as Parquet or CSV",
-    b'{"': "JSON, not a table. Give a table, such as a CSV or Parquet file",
-    b"{\n": "JSON, not a table. Give a table, such as a CSV or Parquet file",
     b"version https://git-lfs": "a Git LFS pointer. Fetch the file itself with git lfs pull",
 }
 
 
 def open_reader(file: InputFile, options: ReadOptions) -> Reader:
+    check_not_forked()
+    file.check_unchanged()
     reader = _open_by_signature(file, options)
+    if file.tree and not reader.tree:
+        raise InputError(f"{file.name} names a tree, but is not a ROOT file.")
     for option in ("sheet", "tree", "separator", "header", "encoding"):
         if getattr(options, option) is not None and option not in reader.options_used:
             raise ReadError(f"--{option} does not apply to the format of {file.name}. Leave it out.")
@@ -40,6 +44,8 @@ def _open_by_signature(file: InputFile, options: ReadOptions) -> Reader:
         raise InputError(f"{file.name} is empty.")
     if start.startswith(b"PAR1\x15"):
         return ParquetReader(file)
+    if start.startswith(b"ARROW1"):
+        return FeatherReader(file)
     if start.startswith(b"root\0"):
         return RootReader(file, options.tree)
     if start.startswith(b"\x93NUMPY"):
@@ -50,13 +56,19 @@ def _open_by_signature(file: InputFile, options: ReadOptions) -> Reader:
         return _open_workbook(file, options)
     for signature, opener in COMPRESSIONS.values():
         if start.startswith(signature):
-            return DelimitedReader(file, options, opener)
+            return _open_text(file, options, opener)
     for signature, reason in _NOT_READ.items():
         if start.startswith(signature):
             raise InputError(f"{file.name} is {reason}.")
     if (ending := file.path.suffix.lower()) in _BINARY_ENDINGS:
         raise InputError(f"{file.name} does not begin as a {ending} file does: it is damaged or misnamed.")
-    return DelimitedReader(file, options)
+    return _open_text(file, options)
+
+
+def _open_text(file: InputFile, options: ReadOptions, opener: Opener = open) -> Reader:
+    with reading(file.name, "compressed text", *COMPRESSION_DAMAGE), opener(file.path, "rb") as stream:
+        start = stream.read(256)
+    return JsonReader(file, opener) if begins_as_json(start) else DelimitedReader(file, options, opener)
 
 
 def _open_archive(file: InputFile, options: ReadOptions) -> Reader:
@@ -73,7 +85,7 @@ def _open_archive(file: InputFile, options: ReadOptions) -> Reader:
         return ArrayReader(file, members)
     if len(members) != 1:
         raise InputError(f"{file.name} is an archive of {listing(members)}. Unpack it, and name the table.")
-    return DelimitedReader(file, options, lambda path, _: open_member(path, members[0]))
+    return _open_text(file, options, lambda path, _: open_member(path, members[0]))
 
 
 def _open_workbook(file: InputFile, options: ReadOptions) -> Reader:

@@ -16,6 +16,7 @@ from suffice.core.errors import InputError
 from suffice.tables.dates import is_date
 from suffice.tables.numbers import MISSING_WORDS, is_number
 from suffice.tables.options import ReadError, is_aligned
+from suffice.tables.quantities import is_duration, is_quantity
 from suffice.tables.reader import Chunk, Reader, check_width, unnamed
 
 HEAD_ROWS = 1000
@@ -35,7 +36,7 @@ _is_whole = re.compile(r"\d+$").match
 
 
 def is_value(cell: str) -> bool:
-    return bool(is_number(cell) or is_date(cell))
+    return bool(is_number(cell) or is_date(cell) or is_duration(cell))
 
 
 def _is_text(cell: str) -> bool:
@@ -78,6 +79,8 @@ class Heading:
     header: list[str]
     first_line: int
     starts_with_label: bool
+    # In a lone column an empty row is a missing value, and the rows below keep their positions.
+    keeps_empty_rows: bool
 
 
 def find_heading(reader: Reader, head: Sequence[Row], header_line: int | None) -> Heading:
@@ -93,6 +96,8 @@ def find_heading(reader: Reader, head: Sequence[Row], header_line: int | None) -
 
     if header_line is None:
         header = _find_header(reader, filled, rows, valued, width)
+        if header and _holds_quantities(header, [row for row in rows if row.line > header.line]):
+            header = None
     else:
         header = next((row for row in filled if row.line == header_line), None)
         if header is None and header_line:
@@ -115,7 +120,8 @@ def find_heading(reader: Reader, head: Sequence[Row], header_line: int | None) -
     room = len(header.spelled) if header else max((len(row.spelled) for row in data[:1]), default=0)
     names += [""] * (max(min(room, widest), 0 if header else width) - len(names))
     check_width(reader.file.name, len(names))
-    return Heading(names, first_line, labelled)
+    is_double_spaced = len(data) > 2 and all(b.line > a.last_line + 1 for a, b in pairwise(data))
+    return Heading(names, first_line, labelled, keeps_empty_rows=len(names) == 1 and not is_double_spaced)
 
 
 def last_rows(filled: Sequence[Row]) -> Sequence[Row]:
@@ -182,6 +188,12 @@ def _find_header(
     if comments and len(_names(comments[-1])) == width and not _has_value(comments[-1]):
         return comments[-1]
     return None
+
+
+def _holds_quantities(row: Row, below: Sequence[Row]) -> bool:
+    """Whether a cell such as 206.9 ms stands above more of its kind, and so is no name."""
+    columns = [j for j, cell in enumerate(row.cells) if is_quantity(cell)]
+    return any(is_quantity(cell) for other in below[:_BODY_ROWS] for cell in other.at(columns))
 
 
 def _is_clean_data(row: Row, valued: Sequence[int], width: int) -> bool:
@@ -257,7 +269,12 @@ def too_many_cells(reader: Reader, row: Row, width: int) -> InputError:
 
 
 def data_rows(
-    reader: Reader, cells: pl.DataFrame, places: pl.Series, positions: Sequence[int], is_last: bool
+    reader: Reader,
+    cells: pl.DataFrame,
+    places: pl.Series,
+    positions: Sequence[int],
+    heading: Heading,
+    is_last: bool,
 ) -> Chunk:
     """Leave out empty rows and repeats of the header, as in files joined end to end."""
     first = pl.first().fill_null("").str.strip_chars("\ufeff \t")
@@ -267,9 +284,8 @@ def data_rows(
     if len(suspects):
         texts = [pl.nth(j).fill_null("").str.strip_chars("\ufeff \t") for j in range(cells.width)]
         skipped = pl.all_horizontal(text.str.contains(_FILLER) for text in texts)
-        if cells.width == 1:
-            # A lone "" is how a one-column file marks a missing value.
-            skipped &= pl.first().ne_missing("")
+        if heading.keeps_empty_rows:
+            skipped &= texts[0] != ""
         if any(map(_is_text, reader.header)):
             skipped |= pl.all_horizontal(t == name for t, name in zip(texts, reader.header, strict=True))
         kept = pl.repeat(True, len(cells), eager=True)

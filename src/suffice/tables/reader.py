@@ -1,10 +1,14 @@
 """What every file format provides: a header, and its cells in chunks of bounded size."""
 
+import os
+import platform
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 
@@ -17,11 +21,40 @@ BLOCK_CELLS = 2**23
 MOST_COLUMNS = 16_384
 
 
+class Stamp(NamedTuple):
+    """What shows that a file has changed."""
+
+    size: int
+    modified: int
+    machine: str
+
+    @classmethod
+    def of(cls, path: Path) -> "Stamp":
+        status = path.stat()
+        return cls(status.st_size, status.st_mtime_ns, platform.node())
+
+    def agrees_with(self, other: "Stamp") -> bool:
+        # Another machine may hold its own copy, made at another time.
+        return self.size == other.size and (self.modified == other.modified or self.machine != other.machine)
+
+
 @dataclass(frozen=True)
 class InputFile:
     name: str
     path: Path
-    is_copy: bool = False
+    stamp: Stamp
+    tree: str | None = None
+    # One value for each column that the names of its folders give.
+    partition: Mapping[str, pl.Series] = field(default_factory=dict)
+    # What keeps the temporary copy of a pipe.
+    copy: object = None
+
+    def check_unchanged(self) -> None:
+        with reading(self.name):
+            if not self.stamp.agrees_with(Stamp.of(self.path)):
+                raise InputError(
+                    f"{self.name} changed after it was opened. Wait until it is complete, and start again."
+                )
 
 
 @dataclass(frozen=True)
@@ -47,14 +80,44 @@ class Reader(ABC):
     # Whether the format stores no column types, so that a String column may really hold numbers.
     is_untyped = False
     place_words = "row {} (from 0)"
-    saved_indices: Sequence[str] = ()
+    # The columns that the format marks as a frame's index, with or without a name.
+    index_names: Sequence[str] = ()
     options_used: Sequence[str] = ()
+    tree: str | None = None
+
+    def chunks(self, positions: Sequence[int]) -> Iterator[Chunk]:
+        """Make one pass over these columns."""
+        check_not_forked()
+        self.file.check_unchanged()
+        try:
+            for chunk in self._chunks(positions):
+                self.file.check_unchanged()
+                yield chunk
+        except InputError:
+            # What looks like damage may be a file that is being written.
+            self.file.check_unchanged()
+            raise
+        self.file.check_unchanged()
 
     @abstractmethod
-    def chunks(self, positions: Sequence[int]) -> Iterator[Chunk]: ...
+    def _chunks(self, positions: Sequence[int]) -> Iterator[Chunk]: ...
 
     def place(self, number: int) -> str:
         return f"{self.file.name}, {self.place_words.format(number)}"
+
+
+@cache
+def _first_reading_process() -> int:
+    return os.getpid()
+
+
+def check_not_forked() -> None:
+    """Polars' threads do not survive a fork, and the child would wait for them for ever."""
+    if _first_reading_process() != os.getpid():
+        raise InputError(
+            "A process that was forked after its parent read a file cannot read one. Start workers by "
+            "spawn, as with multiprocessing.get_context('spawn')."
+        )
 
 
 def block_rows(n_columns: int, most_rows: int = BLOCK_ROWS) -> int:
@@ -70,7 +133,8 @@ def as_text(cells: pl.Series) -> pl.Series:
     if cells.dtype == pl.Binary:
         texts = [None if cell is None else cell.decode(errors="backslashreplace") for cell in cells]
         return pl.Series(texts, dtype=pl.String)
-    return cells.dt.to_string() if isinstance(cells.dtype, pl.Duration) else cells.cast(pl.String)
+    is_time = isinstance(cells.dtype, pl.Duration | pl.Time)
+    return cells.dt.to_string() if is_time else cells.cast(pl.String)
 
 
 def unnamed(frame: pl.DataFrame) -> list[pl.Series]:

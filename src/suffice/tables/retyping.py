@@ -1,53 +1,82 @@
 """Choosing one type for each column, when a table is written in a format that stores types."""
 
+from collections.abc import Collection, Sequence
+
 import polars as pl
 
 from suffice.core.columns import Kind
 from suffice.core.errors import InputError, listing
 from suffice.tables.cells import FileCells, parse_flags
-from suffice.tables.numbers import is_missing, parse_numbers
+from suffice.tables.dates import iso_dates
+from suffice.tables.numbers import Spelling, is_missing
 from suffice.tables.table import Table
 
-# A zero in front marks a code such as 007, and a float would lose the end of a long one.
-_CODE = r"^[-+]?(?:0[0-9]|[0-9]{19,}$)"
 _WHOLE = r"^(?:0|-?[1-9][0-9]*)$"
+_FLOAT = r"^-?(?:0|[1-9][0-9]*)(?:\.([0-9]+))?([eE][-+]?[0-9]+)?$"
+_INFINITE = r"^-?(?i:inf|infinity)$"
+_MOST_DIGITS = 17
 
 
-def column_types(table: Table) -> list[pl.DataType]:
-    """Types that hold every cell of every file. Text files are read through to find them."""
-    seen: list[set[pl.DataType]] = [set() for _ in table.columns]
-    for file, positions in table.by_file(table.columns):
-        kinds = file.kinds(positions)
+class _Evidence:
+    """What the cells of one column in one file have shown so far."""
+
+    def __init__(self) -> None:
+        self.dtypes: set[pl.DataType] = set()
+        self.n_decimals: set[int] = set()
+        self.is_padded = False
+
+    def add_decimals(self, decimals: pl.Series) -> None:
+        self.n_decimals.update(decimals.str.len_bytes().unique())
+        self.is_padded |= bool(decimals.str.contains(".0$").any())
+
+    @property
+    def has_telling_zeros(self) -> bool:
+        """No program writes 1.10 beside 1.1, so there the zero means something."""
+        return self.is_padded and len(self.n_decimals) > 1
+
+
+def column_types(table: Table, columns: Sequence[str], numbers: Collection[str]) -> list[pl.DataType]:
+    """Types that hold every cell of every file. Text files are read through to find them.
+
+    Text becomes numbers only where a program could have written it from them, or the column is in `numbers`.
+    """
+    seen: list[set[pl.DataType]] = [set() for _ in columns]
+    for file, positions in table.by_file(columns):
+        evidence = [_Evidence() for _ in columns]
         for chunk in file.reader.chunks(positions):
-            for dtypes, position, kind, cells in zip(seen, positions, kinds, chunk.columns, strict=True):
-                dtypes.add(_narrowest(file, position, kind, cells) if file.reader.is_untyped else cells.dtype)
-            if not file.reader.is_untyped and Kind.NESTED not in kinds:
+            for name, shown, position, cells in zip(columns, evidence, positions, chunk.columns, strict=True):
+                is_text = _is_untyped(file, cells)
+                shown.dtypes.add(
+                    _narrowest(file, position, cells, None if name in numbers else shown)
+                    if is_text
+                    else cells.dtype
+                )
+            if not file.reader.is_untyped and not table.definitions:
                 break
-    return [_common(table, name, dtypes) for name, dtypes in zip(table.columns, seen, strict=True)]
+        for dtypes, shown in zip(seen, evidence, strict=True):
+            dtypes |= {pl.String()} if shown.has_telling_zeros else shown.dtypes
+    return [_common(table, name, dtypes) for name, dtypes in zip(columns, seen, strict=True)]
+
+
+def _is_untyped(file: FileCells, cells: pl.Series) -> bool:
+    return file.reader.is_untyped and cells.dtype == pl.String
 
 
 def as_type(file: FileCells, position: int, cells: pl.Series, dtype: pl.DataType) -> pl.Series:
-    if not file.reader.is_untyped or dtype == pl.String:
+    if not _is_untyped(file, cells) or dtype == pl.String:
         return cells.cast(dtype)
     cells = cells.str.strip_chars()
     if dtype.is_float():
-        cells = parse_numbers(cells, file.spelling(position))
+        cells = file.parse_numbers(position, cells)
     elif dtype == pl.Boolean:
         cells = parse_flags(cells)
     elif dtype.is_temporal():
-        cells = cells.to_frame().select(pl.coalesce(_iso_date(), _iso_moment())).to_series()
+        cells = iso_dates(cells)
     return cells.cast(dtype, strict=False)
 
 
-def _iso_date() -> pl.Expr:
-    return pl.first().str.to_datetime("%Y-%m-%d", strict=False)
-
-
-def _iso_moment() -> pl.Expr:
-    return pl.first().str.replace("T", " ").str.to_datetime("%Y-%m-%d %H:%M:%S%.f", strict=False)
-
-
-def _narrowest(file: FileCells, position: int, kind: Kind, cells: pl.Series) -> pl.DataType:
+def _narrowest(file: FileCells, position: int, cells: pl.Series, evidence: _Evidence | None) -> pl.DataType:
+    [kind] = file.kinds([position])
     if kind is Kind.TEXT:
         return pl.String()
     filled = cells.filter(~is_missing(cells)).str.strip_chars()
@@ -60,11 +89,29 @@ def _narrowest(file: FileCells, position: int, kind: Kind, cells: pl.Series) -> 
         dtype = pl.Datetime("us") if filled.str.contains(":").any() else pl.Date()
     elif filled.str.contains(_WHOLE).all():
         dtype = pl.Int64()
-    elif kind is Kind.NUMBER and not filled.str.contains(_CODE).any():
+        if evidence:
+            evidence.n_decimals.add(0)
+    elif kind is Kind.NUMBER and (evidence is None or _are_floats(filled, file.spelling(position), evidence)):
         dtype = pl.Float64()
     else:
         return pl.String()
     return pl.String() if as_type(file, position, filled, dtype).has_nulls() else dtype
+
+
+def _are_floats(cells: pl.Series, spelling: Spelling, evidence: _Evidence) -> bool:
+    """A float would lose the sign of 12%, the spelling of the code 1E5, and the end of a long number."""
+    if spelling is Spelling.COMMA:
+        cells = cells.str.replace_many({",": ".", ".": ","})
+    cells = cells.filter(~cells.str.contains(_INFINITE))
+    if not cells.str.contains(_FLOAT).all():
+        return False
+    decimals, exponents = cells.str.extract_groups(_FLOAT).struct.unnest().get_columns()
+    has_exponent = exponents.is_not_null()
+    is_code = cells.str.contains("^[0-9]+[eE][0-9]+$")
+    digits = cells.filter(~has_exponent).str.replace_all(r"^[-0.]+|\.", "").str.strip_chars_end("0")
+    is_inexact = decimals.is_null() & ~has_exponent & (cells.str.len_bytes() > 15)
+    evidence.add_decimals(decimals.fill_null("").filter(decimals.is_not_null() | ~has_exponent))
+    return not (is_code.any() or is_inexact.any() or (digits.str.len_bytes() > _MOST_DIGITS).any())
 
 
 def _common(table: Table, name: str, dtypes: set[pl.DataType]) -> pl.DataType:

@@ -1,19 +1,28 @@
-"""ROOT trees and RNTuples, through uproot."""
+"""ROOT trees and RNTuples, through uproot. Each column's type comes from the file's metadata."""
 
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
-from suffice.core.errors import require
+from suffice.core.errors import InputError, require
 from suffice.tables.arrays import as_series
 from suffice.tables.reader import Chunk, InputFile, Reader, choose, reading, row_ranges
 
 _TABLE_CLASSES = ("TTree", "TNtuple", "TNtupleD", "ROOT::RNTuple")
-_NUMBER_TYPE = re.compile(r"(?:std::)?u?int\d+_t|float|double|Double32_t|Float16_t|char|std::byte").fullmatch
-_TEXT_TYPES = ("char*", "std::string", "TString")
+_is_anonymous = re.compile(r"_collection\d+").fullmatch
+# A jagged column holds several values in each row, so fewer rows fill a chunk.
+_VALUES_IN_A_LIST = 8
+
+
+class _Column(NamedTuple):
+    name: str
+    branch: str
+    fields: tuple[str, ...]
+    dtype: pl.DataType
 
 
 class RootReader(Reader):
@@ -26,23 +35,30 @@ class RootReader(Reader):
         with self._directory() as directory:
             # Without cycles, a tree's automatic backups do not count as further trees.
             classes = directory.classnames(cycle=False)
-            self._tree = choose(
-                file, "tree", [name for name in classes if classes[name] in _TABLE_CLASSES], tree
-            )
-            table = directory[self._tree]
-            self.n_rows = table.num_entries
-            types = _column_types(table)
-        self.header = list(types)
-        self.dtypes = [_dtype(name) for name in types.values()]
+            tables = [name for name in classes if classes[name] in _TABLE_CLASSES]
+            self.tree = choose(file, "tree", tables, file.tree or tree)
+            table = directory[self.tree]
+            self.n_rows = int(table.num_entries)
+            is_ntuple = classes[self.tree] == "ROOT::RNTuple"
+            self._columns = list(_ntuple_columns(table) if is_ntuple else _tree_columns(table))
+        self.header = [column.name for column in self._columns]
+        self.dtypes = [column.dtype for column in self._columns]
 
-    def chunks(self, positions: Sequence[int]) -> Iterator[Chunk]:
+    def _chunks(self, positions: Sequence[int]) -> Iterator[Chunk]:
+        wanted = [self._columns[position] for position in positions]
+        if unreadable := [column.name for column in wanted if column.dtype == pl.Object]:
+            raise InputError(f"{self.file.name}, column {unreadable[0]!r} holds objects that cannot be read.")
+        width = sum(_VALUES_IN_A_LIST if column.dtype.is_nested() else 1 for column in wanted)
         with self._directory() as directory:
-            table = directory[self._tree]
+            table = directory[self.tree]
             # Looked up by name, because uproot's `arrays` would evaluate a name as an expression.
-            branches = [table[self.header[position]] for position in positions]
-            for rows in row_ranges(self.n_rows, len(positions)):
-                arrays = (branch.array(entry_start=rows.start, entry_stop=rows.stop) for branch in branches)
-                yield Chunk([_series(array) for array in arrays], rows)
+            branches = {column.branch: table[column.branch] for column in wanted}
+            for rows in row_ranges(self.n_rows, width):
+                arrays = {
+                    name: branch.array(entry_start=rows.start, entry_stop=rows.stop)
+                    for name, branch in branches.items()
+                }
+                yield Chunk([_series(_inner(arrays[each.branch], each.fields)) for each in wanted], rows)
 
     @contextmanager
     def _directory(self) -> Iterator[Any]:
@@ -58,28 +74,91 @@ class RootReader(Reader):
             yield directory
 
 
-def _column_types(table: Any) -> dict[str, str]:
-    """The C++ type of each branch that holds values, looking inside split objects."""
-    types: dict[str, str] = {}
-    for name, branch in table.items(recursive=False):
-        is_record = len(branch.keys()) and not re.search(r"[<\[]", branch.typename)
-        if is_record:
-            joint = "/" if hasattr(branch, "interpretation") else "."
-            types |= {f"{name}{joint}{inner}": kind for inner, kind in _column_types(branch).items()}
+def _tree_columns(tree: Any, path: str = "", prefix: str = "") -> Iterator[_Column]:
+    """The branches that hold values, looking inside split objects and leaf lists."""
+    from uproot.interpretation.identify import UnknownInterpretation
+    from uproot.interpretation.objects import CannotBeAwkward
+
+    for branch in tree.branches:
+        name = prefix + branch.name
+        if branch.branches:
+            # The members of a split collection already carry its name, as in Jet.PT.
+            is_collection = re.search(r"[<\[]", branch.typename) or (branch.top_level and _is_counter(branch))
+            yield from _tree_columns(branch, f"{path}{branch.name}/", prefix if is_collection else f"{name}/")
+            continue
+        try:
+            form = branch.interpretation.awkward_form(branch.file)
+        except (CannotBeAwkward, UnknownInterpretation):
+            yield _Column(name, path + branch.name, (), pl.Object())
         else:
-            types[name] = branch.typename
-    return types
+            yield from _leaves(name, path + branch.name, (), form.type)
 
 
-def _dtype(type_name: str) -> pl.DataType:
-    if _NUMBER_TYPE(type_name):
-        return pl.Float64()
-    if type_name in _TEXT_TYPES:
-        return pl.String()
-    return pl.Boolean() if type_name == "bool" else pl.List(pl.Float64)
+def _is_counter(branch: Any) -> bool:
+    return any(
+        member.count_branch is not None and member.count_branch.name == branch.name
+        for member in branch.branches
+    )
+
+
+def _ntuple_columns(ntuple: Any) -> Iterator[_Column]:
+    record = ntuple.to_akform()[0].type
+    for name, held in zip(record.fields, record.contents, strict=True):
+        for column in _leaves(name, name, (), held):
+            # The members of an anonymous collection are shown again under their own names.
+            if not (_is_anonymous(name) and column.fields[:1] and column.fields[0] in record.fields):
+                yield column
+
+
+def _leaves(name: str, branch: str, fields: tuple[str, ...], held: Any, depth: int = 0) -> Iterator[_Column]:
+    """One column for each number or text inside an Awkward type. `depth` counts the lists around it."""
+    from awkward import types
+
+    dtype: pl.DataType = pl.Object()
+    if isinstance(held, types.RecordType):
+        for j, inner in enumerate(held.contents):
+            field = held.index_to_field(j)
+            if not field.startswith("@"):  # uproot's own bookkeeping
+                yield from _leaves(f"{name}.{field}", branch, (*fields, field), inner, depth)
+        return
+    if held.parameter("__array__") == "string":
+        dtype = pl.String()
+    elif isinstance(held, types.NumpyType):
+        dtype = as_series(np.empty(0, types.primitive_to_dtype(held.primitive))).dtype
+    elif isinstance(held, types.ListType | types.RegularType | types.OptionType):
+        is_list = not isinstance(held, types.OptionType)
+        yield from _leaves(name, branch, fields, held.content, depth + is_list)
+        return
+    for _ in range(0 if dtype == pl.Object else depth):
+        dtype = pl.List(dtype)
+    yield _Column(name, branch, fields, dtype)
+
+
+def _inner(array: Any, fields: Sequence[str]) -> Any:
+    for field in fields:
+        array = array[field]
+    return array
 
 
 def _series(array: Any) -> pl.Series:
-    if array.layout.is_numpy and array.ndim == 1:
+    """Convert an Awkward array without making a Python object of each number."""
+    import awkward
+
+    if array.layout.is_option:
+        is_missing = awkward.is_none(array).to_numpy()
+        return _spread(_series(awkward.drop_none(array, axis=0)), ~is_missing)
+    if array.layout.parameter("__array__") == "string":
+        return pl.Series(array.to_list(), dtype=pl.String)
+    if array.ndim == 1:
         return as_series(array.to_numpy())
-    return pl.Series(array.to_list())
+    counts = awkward.num(array).to_numpy()
+    values = _series(awkward.flatten(array))
+    rows = pl.DataFrame({"row": np.repeat(np.arange(len(counts)), counts), "values": values})
+    lists = rows.set_sorted("row").group_by("row", maintain_order=True).agg("values")["values"]
+    return _spread(lists, counts > 0).fill_null([]).alias("")
+
+
+def _spread(values: pl.Series, is_filled: Any) -> pl.Series:
+    """Put the values in the filled places, and null in the others."""
+    places = pl.Series(np.cumsum(is_filled) - 1).scatter(np.flatnonzero(~is_filled), None)
+    return values.gather(places)

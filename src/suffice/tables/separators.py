@@ -8,6 +8,7 @@ from itertools import chain, pairwise
 from suffice.tables.heading import Row, is_comment, is_value, last_rows
 from suffice.tables.numbers import is_number
 from suffice.tables.options import SPACES, WIDE_SPACES, ReadError, ReadOptions, is_aligned
+from suffice.tables.quantities import is_quantity
 
 # Never found in text, so that each line is one cell.
 ONE_COLUMN = "\x1f"
@@ -64,7 +65,7 @@ def find_separator(name: str, lines: Sequence[str], options: ReadOptions) -> str
     cells = [cell for row in words if not row.is_comment for cell in row.cells]
     if mark == "," and not all(is_number(cell) for cell in cells if "," in cell):
         return ","
-    if _splits(words):
+    if _splits(words) and not _has_one_unit(words):
         # Single spaces may lie inside names and dates, when wider gaps separate the columns.
         wide = _filled(lines, WIDE_SPACES)
         if _splits(wide) and _fit(wide) >= _fit(words):
@@ -83,9 +84,19 @@ def _splits(rows: Sequence[Row]) -> bool:
     return several and 2 * sum(len(row.spelled) > 1 for row in body) > len(body)
 
 
+def _is_measurement(cell: str) -> bool:
+    return is_value(cell) or bool(is_quantity(cell))
+
+
+def _has_one_unit(words: Sequence[Row]) -> bool:
+    """Whether lines such as 206.9 ms are one column, with at most one word above them."""
+    units = {tuple(row.cells[1:]) for row in words if len(row.cells) > 1 and not row.is_comment}
+    return len(units) == 1 and bool(is_quantity(" ".join(last_rows(words)[-1].cells)))
+
+
 def _value_length(rows: Sequence[Row]) -> int:
     """How much of the last rows reads as numbers and dates. The right separator leaves most."""
-    return sum(len(cell) for row in rows[-20:] for cell in row.cells if is_value(cell))
+    return sum(len(cell) for row in rows[-20:] for cell in row.cells if _is_measurement(cell))
 
 
 def _n_values(rows: Sequence[Row]) -> int:
@@ -98,7 +109,8 @@ def _is_even(rows: Sequence[Row]) -> bool:
 
 def _fit(rows: Sequence[Row]) -> tuple[bool, int, bool]:
     """Rows of data that are equally wide count most, then their values, then a header as wide as they."""
-    return _is_even(rows[len(rows) // 2 :]), _n_values(rows), _is_even(rows)
+    n_values = sum(_is_measurement(cell) for row in rows[-20:] for cell in row.cells)
+    return _is_even(rows[len(rows) // 2 :]), n_values, _is_even(rows)
 
 
 def _is_padded_with_tabs(lines: Sequence[str]) -> bool:

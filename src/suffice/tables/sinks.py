@@ -132,9 +132,18 @@ def _sheet_values(column: pl.Series) -> list[Any]:
         # By way of its shortest spelling, so that 0.1 is not shown as 0.10000000149.
         column = column.cast(pl.String).cast(pl.Float64)
     has_zone = getattr(column.dtype, "time_zone", None)
-    if has_zone or isinstance(column.dtype, pl.Binary | pl.Duration | pl.Time):
+    # A sheet keeps times to the millisecond.
+    is_finer = isinstance(column.dtype, pl.Datetime) and (column.dt.nanosecond() % 10**6 > 0).any()
+    if has_zone or is_finer or isinstance(column.dtype, pl.Binary | pl.Duration | pl.Time):
         column = as_text(column)
     return column.to_list()
+
+
+class _ExactFloat(float):
+    """xlsxwriter formats numbers to 16 digits, and a float may need 17."""
+
+    def __format__(self, _: str) -> str:
+        return repr(self).upper()
 
 
 def _write_cell(sheet: Any, row: int, column: int, value: Any, formats: Mapping[Any, object]) -> None:
@@ -145,7 +154,7 @@ def _write_cell(sheet: Any, row: int, column: int, value: Any, formats: Mapping[
     if kind is bool:
         sheet.write_boolean(row, column, value)
     elif (kind is float and math.isfinite(value)) or (kind is int and abs(value) < _LARGEST_SHEET_INTEGER):
-        sheet.write_number(row, column, value)
+        sheet.write_number(row, column, _ExactFloat(value) if kind is float else value)
     elif kind in formats and value.year > 1900:
         sheet.write_datetime(row, column, value, formats[kind])
     elif kind is str and value.startswith("<r>") and value.endswith("</r>"):

@@ -18,7 +18,7 @@ from suffice.tables.derived import DerivedCells
 from suffice.tables.formats import open_reader
 from suffice.tables.options import ReadOptions
 from suffice.tables.paths import find_files
-from suffice.tables.reader import Chunk, InputFile, block_rows
+from suffice.tables.reader import Chunk, InputFile, block_rows, check_not_forked
 
 
 def open_table(
@@ -62,6 +62,7 @@ def open_table(
     >>> table.read(["w"])
     {'w': array([1. , 1.5])}
     """
+    check_not_forked()
     options = replace(options or ReadOptions(), **reading)
     selection = None if where is None else Expression(where)
     formulas = {name: Expression(text) for name, text in (define or {}).items()}
@@ -115,13 +116,13 @@ class Table(Columns):
         self.definitions = {name: expression.text for name, expression in define.items()}
         inputs = [file.reader.file for file in stored]
         self.name = _name(inputs)
-        self.paths: list[Path] = [each.path for each in inputs if not each.is_copy]
+        self.paths: list[Path] = [each.path for each in inputs if each.copy is None]
         _check_new_names(self.name, stored[0].names, list(define))
         self.files: Sequence[FileCells] = (
             [DerivedCells(file, where, define) for file in stored] if where or define else stored
         )
-        self.columns: list[str] = self.files[0].names
-        self._positions = [_positions(self.files[0], file) for file in self.files]
+        self.columns: list[str] = _shared_columns(self.files)
+        self._positions = [_positions(self.columns, self.files[0], file) for file in self.files]
         counts = [file.reader.n_rows for file in self.files]
         self.n_rows: int | None = None if None in counts else sum(count or 0 for count in counts)
 
@@ -152,11 +153,15 @@ class Table(Columns):
         return f"<Table {self.name}: {listing(self.columns)}>"
 
     def saved_indices(self) -> list[str]:
-        first = self._stored[0]
-        header = [name.strip() for name in first.reader.header]
-        marked = [first.names[j] for j, name in enumerate(header) if name in first.reader.saved_indices]
-        # pandas and R leave the first cell of the header empty.
-        return [first.names[0], *marked] if not header[0] and any(header) else marked
+        return [name for name in self._stored[0].unnamed_indices() if name in self.columns]
+
+    def nearly_numeric(self) -> dict[str, str]:
+        """Text columns that look like measurements, as with mixed units, and a cell from each."""
+        cells = {
+            name: self.files[0].almost_a_number(self._positions[0][name])
+            for name in self.columns_of(Kind.TEXT)
+        }
+        return {name: cell for name, cell in cells.items() if cell is not None}
 
     def blocks(
         self, columns: Sequence[str], *, missing: Collection[str] = ()
@@ -285,14 +290,24 @@ def _chunks(file: FileCells, positions: Sequence[int]) -> Iterator[Chunk]:
         yield Chunk([columns[position] for position in positions], chunk.places)
 
 
-def _positions(first: FileCells, file: FileCells) -> dict[str, int]:
-    """Where `file` keeps each column of the first file."""
+def _indices(file: FileCells) -> set[str]:
+    return {*file.unnamed_indices(), *file.reader.index_names}
+
+
+def _shared_columns(files: Sequence[FileCells]) -> list[str]:
+    """The first file's columns, less any saved index that another file lacks."""
+    partial = {name for name in _indices(files[0]) if not all(matches(name, file.names) for file in files)}
+    return [name for name in files[0].names if name not in partial]
+
+
+def _positions(columns: Sequence[str], first: FileCells, file: FileCells) -> dict[str, int]:
+    """Where `file` keeps each of the table's columns."""
     own = {name: position for position, name in enumerate(file.names)}
-    found = {name: [name] if name in own else matches(name, file.names) for name in first.names}
+    found = {name: [name] if name in own else matches(name, file.names) for name in columns}
     positions = {name: own[names[0]] for name, names in found.items() if len(names) == 1}
-    used = set(positions.values())
-    lacking = [name for name in first.names if name not in positions]
-    extra = [name for name, position in own.items() if position not in used]
+    used, indices = set(positions.values()), _indices(file)
+    lacking = [name for name in columns if name not in positions]
+    extra = [name for name, position in own.items() if position not in used and name not in indices]
     if lacking or extra or len(used) < len(positions):
         differences = [
             f"{verb} {listing(names)}" for verb, names in (("lacks", lacking), ("adds", extra)) if names

@@ -44,11 +44,11 @@ class WorkbookReader(Reader):
         self.dtypes = [pl.String()] * cells.width
         places = pl.int_range(heading.first_line, len(cells) + 1, eager=True)
         self._rows = data_rows(
-            self, cells.slice(heading.first_line - 1), places, range(cells.width), is_last=True
+            self, cells.slice(heading.first_line - 1), places, range(cells.width), heading, is_last=True
         )
         self.n_rows = len(self._rows)
 
-    def chunks(self, positions: Sequence[int]) -> Iterator[Chunk]:
+    def _chunks(self, positions: Sequence[int]) -> Iterator[Chunk]:
         yield Chunk([self._rows.columns[position] for position in positions], self._rows.places)
 
 
@@ -71,8 +71,16 @@ def _shows_numbers(book: fastexcel.ExcelReader, name: str) -> bool:
     return sheet.visible == "visible" and any(column.str.contains(ANY_NUMBER).any() for column in columns)
 
 
+def _clock_times(texts: pl.Series) -> pl.Series:
+    """A sheet stores a time without a date as a moment on its day 0."""
+    if not texts.str.starts_with("1899-12-31 ").any():
+        return texts
+    return texts.str.replace(r"^1899-12-31 ", "").str.replace(r"^1900-01-(\d\d) ", "${1} days ")
+
+
 def _spelled(texts: pl.Series, numbers: pl.Series) -> pl.Series:
     """fastexcel rounds a number to nine decimals when it makes text of it, so the digits are put back."""
+    texts = _clock_times(texts)
     rounded = texts.cast(pl.Float64, strict=False)
     is_rounded = (rounded != numbers).fill_null(False)
     spelled = numbers.cast(pl.String).zip_with(is_rounded, texts)

@@ -2,23 +2,43 @@
 
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from suffice.core import progress
 from suffice.core.columns import Kind, matches
 from suffice.core.errors import InputError, listing
 from suffice.core.files import PathLike, atomic_path
 from suffice.tables import sinks
+from suffice.tables.cells import FileCells
 from suffice.tables.delimited import COMPRESSIONS
 from suffice.tables.paths import STANDARD_STREAM
+from suffice.tables.reader import Chunk
 from suffice.tables.retyping import as_type, column_types
+from suffice.tables.root_sink import DEFAULT_TREE, root_types, write_tree
 from suffice.tables.table import Table
 
 _TEXT_ENDINGS = (".csv", ".tsv", ".txt")
-_TYPED_ENDINGS = (".parquet", ".xlsx")
+_TYPED_ENDINGS = (".parquet", ".xlsx", ".root")
+Integers = NDArray[np.integer[Any]]
+
+
+class Cells(NamedTuple):
+    """One column of one chunk, as it is stored, with all that is needed to read it."""
+
+    file: FileCells
+    position: int
+    stored: pl.Series
+    chunk: Chunk
+
+    def numbers(self, may_be_missing: bool) -> NDArray[np.float64]:
+        return self.file.numbers(self.position, self.stored, self.chunk, may_be_missing)
+
+    def place(self, row: int) -> str:
+        return self.file.placer(self.position, self.chunk.places)(row)
 
 
 def write_with_column(
@@ -26,7 +46,7 @@ def write_with_column(
     output: PathLike,
     name: str,
     columns: Sequence[str],
-    compute: Callable[[NDArray[np.float64]], NDArray[np.integer[Any]]],
+    compute: Callable[[NDArray[np.float64]], Integers],
     *,
     missing: Collection[str] = (),
 ) -> int:
@@ -35,36 +55,66 @@ def write_with_column(
     `compute` is given blocks of `columns`, checked as by `Table.blocks`, and returns one integer a row.
     The ending of `output` chooses the format, and "-" is CSV on standard output.
     """
+    read = [table.find(column) for column in columns]
+    lenient = {table.find(column) for column in missing}
+
+    def add(cells: Sequence[Cells]) -> Integers:
+        numbers = [each.numbers(column in lenient) for column, each in zip(read, cells, strict=True)]
+        return compute(np.ascontiguousarray(np.column_stack(numbers)))
+
+    return write_table(table, output, kept=table.columns, added=[name], read=read, numbers=read, compute=add)
+
+
+def write_table(
+    table: Table,
+    output: PathLike,
+    *,
+    kept: Sequence[str],
+    added: Sequence[str],
+    read: Sequence[str],
+    numbers: Collection[str],
+    compute: Callable[[Sequence[Cells]], Integers],
+) -> int:
+    """Write the columns `kept`, then the columns `added`, and return the number of rows.
+
+    `compute` makes those from chunks of the columns `read`, of which `numbers` are read as numbers.
+    """
     ending = _format_ending(str(output))
-    _check_fits(table, name, ending)
-    used = [table.columns.index(table.find(column)) for column in columns]
-    lenient = {table.columns.index(table.find(column)) for column in missing}
+    _check_fits(table, kept, added, ending)
+    names = [*kept, *added]
     n_rows = 0
 
     def frames() -> sinks.Frames:
         nonlocal n_rows
-        dtypes = column_types(table) if ending in _TYPED_ENDINGS else None
-        for file, positions, chunk in table.chunks(table.columns):
+        dtypes = column_types(table, kept, numbers) if ending in _TYPED_ENDINGS else None
+        if dtypes and ending == ".root":
+            dtypes = root_types(table, kept, dtypes)
+        for file, positions, chunk in table.chunks([*kept, *read]):
             if not len(chunk):
                 continue
-            cells = list(chunk.columns)
-            block = np.column_stack([file.numbers(positions[j], cells[j], chunk, j in lenient) for j in used])
+            progress.report("writing {}, at row {:,}", output, n_rows)
+            cells = [Cells(file, *each, chunk) for each in zip(positions, chunk.columns, strict=True)]
+            new = compute(cells[len(kept) :]).reshape(len(chunk), len(added))
+            columns = list(chunk.columns[: len(kept)])
             if dtypes:
-                cells = [as_type(file, *each) for each in zip(positions, cells, dtypes, strict=True)]
-            cells.append(pl.Series(compute(np.ascontiguousarray(block)), dtype=pl.Int64))
+                columns = [as_type(file, *each) for each in zip(positions, columns, dtypes, strict=False)]
+            columns += [pl.Series(column, dtype=pl.Int64) for column in new.T]
             n_rows += len(chunk)
-            yield pl.DataFrame({str(j): column for j, column in enumerate(cells)})
+            yield pl.DataFrame({str(j): column for j, column in enumerate(columns)})
 
-    reader = table.files[0].reader
+    first, positions = next(table.by_file(kept))
+    reader = first.reader
     # Text keeps the header as it was spelled, with its saved index unnamed.
-    spelled = [*(reader.header if any(reader.header) else table.columns), name]
+    spelled = [*([reader.header[j] for j in positions] if any(reader.header) else kept), *added]
     separator = "\t" if ending == ".tsv" else ";" if reader.separator == ";" else ","
     if str(output) == STANDARD_STREAM:
         _print(frames(), spelled, reader.separator if reader.separator == "\t" else separator)
         return n_rows
     with atomic_path(output, table.paths) as scratch:
         if ending == ".parquet":
-            sinks.write_parquet(frames(), scratch, [*table.columns, name])
+            sinks.write_parquet(frames(), scratch, names)
+        elif ending == ".root":
+            write_tree(frames(), scratch, names, reader.tree or DEFAULT_TREE)
         elif ending == ".xlsx":
             sinks.write_workbook(frames(), scratch, spelled)
         else:
@@ -81,29 +131,32 @@ def _format_ending(output: str) -> str:
     ending = Path(path.stem).suffix if path.suffix in COMPRESSIONS else path.suffix
     if ending not in _TEXT_ENDINGS:
         raise InputError(
-            f"Cannot tell the format of {output}. End its name in .csv, .tsv, .csv.gz, .parquet or .xlsx."
+            f"Cannot tell the format of {output}. End its name in .csv, .tsv, .csv.gz, .parquet, .root "
+            "or .xlsx."
         )
     return ending
 
 
-def _check_fits(table: Table, name: str, ending: str) -> None:
-    if not name.strip():
-        raise InputError("The new column needs a name.")
-    if clash := matches(name, table.columns):
-        raise InputError(
-            f"{table.name} already has a column {listing(clash)}. Give the new one another name."
-        )
-    if ending != ".parquet" and (nested := table.columns_of(Kind.NESTED)):
+def _check_fits(table: Table, kept: Sequence[str], added: Sequence[str], ending: str) -> None:
+    for name in added:
+        if not name.strip():
+            raise InputError("The new column needs a name.")
+        if clash := matches(name, kept):
+            raise InputError(
+                f"{table.name} already has a column {listing(clash)}. Give the new one another name."
+            )
+    nested = [name for name, kind in zip(kept, table.kinds(kept), strict=True) if kind is Kind.NESTED]
+    if nested and ending not in (".parquet", ".root"):
         raise InputError(
             f"{table.name} has a list or record in each row of {listing(nested)}, "
-            f"which a {ending} file cannot hold. Write .parquet."
+            f"which a {ending} file cannot hold. Write .parquet or .root."
         )
     if ending == ".xlsx":
         n_rows = table.n_rows or 0
         for _, _, chunk in table.chunks([]) if table.n_rows is None else ():
             if (n_rows := n_rows + len(chunk)) > sinks.MOST_SHEET_ROWS:
                 break
-        sinks.check_sheet_size(n_rows, len(table.columns) + 1)
+        sinks.check_sheet_size(n_rows, len(kept) + len(added))
 
 
 def _print(frames: sinks.Frames, header: Sequence[str], separator: str) -> None:

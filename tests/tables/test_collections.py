@@ -1,0 +1,98 @@
+"""Folders, several files, and files that do not hold still."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import polars as pl
+import pytest
+from tables.table_helpers import numeric_columns, rows_of, save
+
+from suffice import InputError, open_table
+
+FRAME = pd.DataFrame(
+    {"x": [0.5, 1.5, 2.5, 3.5], "year": [9, 10, 10, 10], "site": ["007", "007", "a/b c", None]}
+)
+
+
+@pytest.mark.parametrize("writer", ["pandas", "polars"])
+@pytest.mark.parametrize("given", ["run=1/data", "run=1/data/**/*.parquet", "expanded by the shell"])
+def test_partition_columns_are_kept(writer, given):
+    Path("run=1").mkdir()
+    if writer == "pandas":
+        FRAME.to_parquet("run=1/data", partition_cols=["year", "site"], index=False)
+    else:
+        pl.from_pandas(FRAME).write_parquet("run=1/data", partition_by=["year", "site"])
+    save("", "run=1/data/_SUCCESS")
+    table = open_table(list(Path().rglob("*.parquet")) if " " in given else given)
+    found = pl.concat(pl.DataFrame(batch) for _, batch in table.batches(table.columns, labels=["site"]))
+    assert found.sort("x").equals(pl.from_pandas(FRAME))
+
+
+def test_the_folder_of_a_lone_file_is_no_partition():
+    Path("rate=1").mkdir()
+    FRAME.to_parquet("rate=1/t.parquet")
+    assert open_table("rate=1/t.parquet").columns == open_table("rate=1").columns == list(FRAME)
+
+
+@pytest.mark.parametrize("users", [[100, 200, 300], [100, 250, 300]])
+def test_a_named_index_is_the_first_column(users, small_chunks):
+    pd.DataFrame({"users": users, "ms": [1, 2, 3]}).set_index("users").to_parquet("t.parquet")
+    table = open_table("t.parquet")
+    assert (numeric_columns(table), rows_of(table)) == (
+        ["users", "ms"],
+        [[u, m] for m, u in enumerate(users, 1)],
+    )
+
+
+@pytest.mark.parametrize("name", [None, "key"])
+@pytest.mark.parametrize("paths", [["a.parquet", "b.parquet"], ["b.parquet", "a.parquet"]])
+def test_an_index_in_only_one_file_is_left_out(name, paths):
+    FRAME.to_parquet("a.parquet")
+    FRAME.iloc[[3, 0, 1]].rename_axis(name).to_parquet("b.parquet")
+    table = open_table(paths)
+    assert (table.columns, len(rows_of(table, ["x"]))) == (list(FRAME), 7)
+
+
+@pytest.mark.parametrize("values", [range(50), range(500), range(1, 101)])
+@pytest.mark.parametrize("name", ["t.csv", "t.parquet"])
+@pytest.mark.parametrize("is_reading", [False, True])
+def test_a_file_that_changes_is_refused(values, name, is_reading, small_chunks):
+    def write(values):
+        frame = pl.DataFrame({"x": values})
+        frame.write_csv(name) if name == "t.csv" else frame.write_parquet(name)
+
+    write(range(100))
+    os.utime(name, (0, 0))
+    table = open_table(name)
+    blocks = table.blocks(["x"])
+    if is_reading:
+        next(blocks)
+    write(values)
+    with pytest.raises(InputError, match=f"{name} changed after it was opened"):
+        list(blocks)
+    with pytest.raises(InputError, match="changed"):
+        table.parts()[0].open()
+
+
+FORK = """
+import os, suffice
+table = suffice.open_table("t.csv")
+if os.fork() == 0:
+    for read in (lambda: table.read(["x"]), lambda: suffice.open_table("t.csv")):
+        try:
+            read()
+        except suffice.InputError as error:
+            print(error, flush=True)
+    os._exit(0)
+os.wait()
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_child_is_told_to_spawn():
+    save("x\n1\n")
+    done = subprocess.run([sys.executable, "-c", FORK], capture_output=True, text=True, timeout=60)
+    assert done.stdout.count("get_context('spawn')") == 2
