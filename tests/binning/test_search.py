@@ -114,6 +114,7 @@ def test_extra_memory_stays_below_the_input():
 def test_a_long_run_shows_progress_and_can_be_interrupted(monkeypatch, capsys):
     scores = reference.table("normal", 200_000, 6)[0]
     monkeypatch.setattr(progress, "QUIET_SECONDS", 0.0)
+    monkeypatch.setenv("SUFFICE_PROGRESS", "1")
     show, threads = progress._Line.show, threading.active_count()
     monkeypatch.setattr(progress._Line, "show", lambda *given: (show(*given), _thread.interrupt_main()))
     with pytest.raises(KeyboardInterrupt):

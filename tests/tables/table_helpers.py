@@ -3,7 +3,6 @@ from pathlib import Path
 import numpy as np
 
 from suffice.core.clues import bookkeeping
-from suffice.core.columns import Kind
 from suffice.tables import ReadOptions, open_table
 
 
@@ -18,12 +17,8 @@ def table_of(content, **options):
 
 
 def rows_of(table, columns=None, **keywords):
-    return np.concatenate(list(table.blocks(columns or numeric_columns(table), **keywords))).tolist()
+    return np.concatenate(list(table.blocks(columns or table.numeric_columns(), **keywords))).tolist()
 
 
 def index_columns(table):
     return list(bookkeeping(table, table.columns))
-
-
-def numeric_columns(table):
-    return [name for name in table.columns_of(Kind.NUMBER) if name not in index_columns(table)]

@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 import polars as pl
 import pytest
-from tables.table_helpers import numeric_columns, rows_of, save
+from tables.table_helpers import rows_of, save
 
 from suffice import InputError, open_table
 
@@ -41,7 +41,7 @@ def test_the_folder_of_a_lone_file_is_no_partition():
 def test_a_named_index_is_the_first_column(users, small_chunks):
     pd.DataFrame({"users": users, "ms": [1, 2, 3]}).set_index("users").to_parquet("t.parquet")
     table = open_table("t.parquet")
-    assert (numeric_columns(table), rows_of(table)) == (
+    assert (table.numeric_columns(), rows_of(table)) == (
         ["users", "ms"],
         [[u, m] for m, u in enumerate(users, 1)],
     )

@@ -3,7 +3,7 @@ from datetime import datetime
 import numpy as np
 import polars as pl
 import pytest
-from tables.table_helpers import numeric_columns, rows_of, table_of
+from tables.table_helpers import rows_of, table_of
 
 from suffice.core.columns import Kind
 from suffice.core.errors import InputError
@@ -15,7 +15,7 @@ DAYS = ["%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%y", 
 
 def dates_of(cells, **options):
     table = table_of("when,y\n" + "".join(f'"{cell}",1.5\n' for cell in cells), **options)
-    assert (table.columns_of(Kind.DATE), numeric_columns(table)) == (["when"], ["y"])
+    assert (table.columns_of(Kind.DATE), table.numeric_columns()) == (["when"], ["y"])
     return table.read(["when"])["when"]
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 import polars as pl
 import pytest
 import xlsxwriter
-from tables.table_helpers import index_columns, numeric_columns, rows_of, save
+from tables.table_helpers import index_columns, rows_of, save
 
 from suffice.core.columns import Kind
 from suffice.core.errors import InputError
@@ -95,7 +95,7 @@ def test_parquet_types():
     )
     frame.to_parquet("t.parquet")
     table = open_table("t.parquet")
-    assert (numeric_columns(table), index_columns(table)) == (["key", "count", "typed"], [])
+    assert (table.numeric_columns(), index_columns(table)) == (["key", "count", "typed"], [])
     read = table.read(["when", "process", "passed", "count"])
     np.testing.assert_array_equal(read["when"], np.array(["2024-01-05T00", "NaT"], "datetime64[h]"))
     assert (read["process"].tolist(), read["passed"].tolist()) == (["ttH", ""], [1, 0])
@@ -120,7 +120,7 @@ def test_root_branches(kind, small_chunks):
     with pytest.raises(InputError, match="no tree 'nominal'"):
         open_table("t.root", ReadOptions(tree="nominal"))
     table = open_table("t.root", ReadOptions(tree="Events"))
-    assert [name for name in numeric_columns(table) if name != "njets"] == ["a+b"]
+    assert [name for name in table.numeric_columns() if name != "njets"] == ["a+b"]
     assert set(table.read(["process"])["process"]) == {"ttH"}
     with pytest.raises(InputError, match=r"t\.root, entry 20, column 'a\+b'"):
         rows_of(table, ["a+b"])
@@ -250,7 +250,7 @@ def test_cms_files(name, monkeypatch):
     with monkeypatch.context() as patch:
         # Choosing columns must not read a jagged one.
         patch.setattr("suffice.tables.root._spread", None)
-        assert "nMuon" in numeric_columns(table)
+        assert "nMuon" in table.numeric_columns()
     assert table.columns_of(Kind.NESTED).count("Muon_pt") == 1
     counts = np.array(rows_of(table, ["nMuon", "n"]))
     assert counts.any() and (counts[:, 0] == counts[:, 1]).all()

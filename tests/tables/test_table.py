@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from tables.table_helpers import index_columns, numeric_columns, rows_of, save, table_of
+from tables.table_helpers import index_columns, rows_of, save, table_of
 
 from suffice.core.errors import InputError
 from suffice.tables import open_table
@@ -88,7 +88,7 @@ def test_identifiers_are_not_measurements():
         "index,eventNumber,run_number,user_id,ID,run,grid,k\n0,7,1,5,a,0.5,3,1\n1,9,1,6,b,0.7,4,2\n"
     )
     assert index_columns(table) == ["index", "eventNumber", "run_number", "user_id", "ID"]
-    assert numeric_columns(table) == ["run", "grid", "k"]
+    assert table.numeric_columns() == ["run", "grid", "k"]
 
 
 def test_missing_cells_become_nan_only_where_allowed():

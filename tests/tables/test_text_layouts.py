@@ -8,7 +8,7 @@ from itertools import product
 
 import numpy as np
 import pytest
-from tables.table_helpers import numeric_columns, rows_of, save, table_of
+from tables.table_helpers import rows_of, save, table_of
 
 from suffice.core.columns import Kind
 from suffice.core.errors import InputError
@@ -77,7 +77,7 @@ NAMED = {
 @pytest.mark.parametrize("text", NAMED.values(), ids=NAMED)
 def test_same_rows_as_the_clean_file(text):
     table = table_of(text)
-    assert numeric_columns(table) == [table.find("x"), table.find("y")]
+    assert table.numeric_columns() == [table.find("x"), table.find("y")]
     assert rows_of(table) == ROWS
 
 
@@ -186,7 +186,7 @@ def test_a_fault_is_named_and_no_row_is_dropped(text, message):
 
 def test_aligned_names_and_dates_keep_their_single_spaces():
     table = table_of("taken at           load (kN)\n2024-01-05 10:00   1.5\n2024-01-06 10:00   2.5\n")
-    assert (table.columns_of(Kind.DATE), numeric_columns(table)) == (["taken at"], ["load (kN)"])
+    assert (table.columns_of(Kind.DATE), table.numeric_columns()) == (["taken at"], ["load (kN)"])
 
 
 @pytest.mark.parametrize("header", ["", "x\ty\tz\n"])
@@ -217,7 +217,7 @@ def test_a_gap_in_a_lone_column_keeps_its_position(gap, note, small_chunks):
 @pytest.mark.parametrize("header", ["y\tz\n", ""])
 def test_durations_and_one_common_unit_are_numbers(header, cells, expected):
     table = table_of(header + "".join(f"{cell}\t{cell}\n" for cell in [*cells, cells[0]]))
-    name = numeric_columns(table)[0]
+    name = table.numeric_columns()[0]
     np.testing.assert_array_equal(table.read([name])[name][:-1], expected)
 
 
@@ -231,7 +231,7 @@ def test_a_unit_is_not_a_column(text):
 
 def test_mixed_units_are_told_from_labels():
     table = table_of("n,time,lap,region\n1,900 µs,01:40,2b\n2,1.2 ms,01:45,3b\n")
-    assert numeric_columns(table) == ["n"]
+    assert table.numeric_columns() == ["n"]
     assert table.nearly_numeric() == {"time": "900 µs", "lap": "01:40"}
     with pytest.raises(InputError, match=r"line 2502, column 't': '1\.2 s' is not in ms"):
         rows_of(table_of("n,t\n" + "1,900 ms\n" * 2500 + "2,1.2 s\n"))
@@ -239,7 +239,7 @@ def test_mixed_units_are_told_from_labels():
 
 def test_a_column_that_starts_late_is_still_numeric(small_chunks):
     table = table_of("x,y,z\n" + "1,,\n" * 60 + "2,5,\n")
-    assert numeric_columns(table) == ["x", "y"]
+    assert table.numeric_columns() == ["x", "y"]
 
 
 def test_a_late_decimal_comma_is_never_read_as_thousands():

@@ -3,13 +3,15 @@
 Command modules import the library inside their functions, so that `--help` stays quick.
 """
 
-import os
+import errno
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 
 from cyclopts import App, CycloptsError, Parameter
 
+from suffice.cli import terminal
 from suffice.cli.apply import apply
 from suffice.cli.bins import bin_events, budget
 from suffice.cli.demo import demo
@@ -22,8 +24,10 @@ from suffice.display.summary import cell
 from suffice.tables.options import ReadError
 
 BAD_INPUT = 2
+SIGNALLED = 128  # plus the signal's number, as in a shell
 INTERRUPTED = 130
 BROKEN_PIPE = 141
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 app = App(
     name="suffice",
@@ -41,26 +45,40 @@ for _command in (apply, export, budget, design, knee, demo):
 def run(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit code."""
     typed.set(tuple(sys.argv[1:] if arguments is None else arguments))
+    terminal.prepare_streams()
     try:
         with warnings.catch_warnings():
             # Every summary prints its own warnings.
             warnings.simplefilter("ignore", SufficeWarning)
             app(arguments, exit_on_error=False, print_error=False)
+        if sys.stdout:
+            sys.stdout.flush()
     except (InputError, CycloptsError) as error:
         if isinstance(error, CycloptsError):
             error.verbose = False
-        message = error.args[0] if isinstance(error, ReadError) else str(error)
-        print(f"suffice: {cell(message)}", file=sys.stderr)
-        return BAD_INPUT
+        return _fail(error.args[0] if isinstance(error, ReadError) else str(error), BAD_INPUT)
+    except terminal.Terminated as stop:
+        return _fail("terminated", SIGNALLED + stop.number)
     except KeyboardInterrupt:
-        print("suffice: interrupted", file=sys.stderr)
-        return INTERRUPTED
+        return _fail("interrupted", INTERRUPTED)
     except BrokenPipeError:
-        # The reader has gone, as `head` does. Python would complain again when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        # The reader has gone, as `head` does.
+        terminal.discard_output()
         return BROKEN_PIPE
+    except OSError as error:
+        if error.errno not in _NO_ROOM:
+            raise
+        terminal.discard_output()
+        return _fail(f"Cannot write {error.filename or 'the output'}: {error.strerror}.", BAD_INPUT)
     return 0
 
 
+def _fail(message: str, code: int) -> int:
+    with suppress(OSError):
+        print(f"suffice: {cell(message)}", file=sys.stderr)
+    return code
+
+
 def main() -> None:
+    terminal.stop_cleanly_on_signals()
     sys.exit(run())

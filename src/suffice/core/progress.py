@@ -1,9 +1,14 @@
-"""A line on standard error that appears only when a run is long."""
+"""A line on standard error that appears only when a run is long, and only on a terminal.
 
+SUFFICE_PROGRESS=1 asks for it in a log or a notebook too, and SUFFICE_PROGRESS=0 turns it off.
+"""
+
+import os
+import shutil
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 
 QUIET_SECONDS = 2.0
@@ -18,16 +23,40 @@ class _Line:
 
     def show(self, stage: str, now: float) -> None:
         text = f"Suffice, {now - self.began:.0f} s: {stage}"
-        if sys.stderr.isatty() or "ipykernel" in sys.modules:
-            print(f"\r{text:{self.width}}", end="", file=sys.stderr, flush=True)
-            self.width, self.due = len(text), now + TERMINAL_SECONDS
+        if not _is_wanted():
+            self.due = float("inf")
+        elif _is_terminal() or "ipykernel" in sys.modules:
+            # A line that wraps could not be overwritten.
+            text = text[: shutil.get_terminal_size().columns - 1]
+            _write(f"\r{text:{self.width}}")
+            self.width = len(text)
+            self.due = now + TERMINAL_SECONDS
         else:
-            print(text, file=sys.stderr, flush=True)
+            _write(text + "\n")
             self.due = now + LOG_SECONDS
 
     def erase(self) -> None:
         if self.width:
-            print(f"\r{'':{self.width}}\r", end="", file=sys.stderr, flush=True)
+            _write(f"\r{'':{self.width}}\r")
+
+
+def _is_terminal() -> bool:
+    return sys.stderr is not None and sys.stderr.isatty()
+
+
+def _is_wanted() -> bool:
+    if request := os.environ.get("SUFFICE_PROGRESS"):
+        return request != "0"
+    # Workers share their parent's terminal.
+    multiprocessing = sys.modules.get("multiprocessing")
+    is_worker = multiprocessing is not None and multiprocessing.parent_process() is not None
+    return _is_terminal() and not is_worker
+
+
+def _write(text: str) -> None:
+    # A full log is no reason to lose the result.
+    with suppress(OSError):
+        print(text, end="", file=sys.stderr, flush=True)
 
 
 _line: ContextVar[_Line | None] = ContextVar("progress line", default=None)

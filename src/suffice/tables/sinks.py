@@ -7,8 +7,8 @@ import math
 import queue
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from itertools import chain
 from pathlib import Path
@@ -24,6 +24,7 @@ from suffice.tables.reader import MOST_COLUMNS, as_text, block_rows
 Frames = Iterator[pl.DataFrame]
 MOST_SHEET_ROWS = 2**20 - 1
 _LEAST_GROUP_ROWS = 2**10
+_POLL_SECONDS = 0.005
 _LONGEST_SHEET_TEXT = 32_767
 # A spreadsheet keeps 15 digits, and knows no date before 1900.
 _LARGEST_SHEET_INTEGER = 10**15
@@ -71,25 +72,45 @@ def write_parquet(frames: Frames, path: Path, header: Sequence[str]) -> None:
     def take(*_: object) -> Frames:
         while not (is_finished and waiting.empty()):
             with suppress(queue.Empty):
-                yield waiting.get(timeout=0.01)
+                yield waiting.get(timeout=_POLL_SECONDS)
 
     rows = register_io_source(take, schema=first.schema).rename(dict(zip(first.columns, header, strict=True)))
-    with path.open("wb") as stream, ThreadPoolExecutor(1) as thread:
+    with path.open("wb") as stream:
+        # A query in the foreground would leave Polars' threads running after Ctrl-C, and abort the exit.
+        query = rows.sink_parquet(stream, row_group_size=n_rows, lazy=True).collect(background=True)
+        has_ended = False
+
+        def is_writing() -> bool:
+            nonlocal has_ended
+            try:
+                has_ended = has_ended or query.fetch() is not None
+            except pl.exceptions.PolarsError as error:
+                has_ended = True
+                raise OSError(str(error).partition("\n")[0].rpartition("error: ")[2]) from error
+            except OSError:
+                has_ended = True
+                raise
+            return not has_ended
+
         try:
-            writing = thread.submit(rows.sink_parquet, stream, row_group_size=n_rows)
             for piece in pieces:
-                while not writing.done():
+                while is_writing():
                     with suppress(queue.Full):
-                        waiting.put(piece, timeout=0.01)
+                        waiting.put(piece, timeout=_POLL_SECONDS)
                         break
-                else:
-                    break
         finally:
             is_finished = True
-        try:
-            writing.result()
-        except pl.exceptions.PolarsError as error:
-            raise OSError(str(error).partition("\n")[0]) from error
+            _wait_while(is_writing)
+
+
+def _wait_while(is_busy: Callable[[], bool]) -> None:
+    """Ctrl-C takes effect only after the wait, which is short."""
+    try:
+        while is_busy():
+            time.sleep(_POLL_SECONDS)
+    except KeyboardInterrupt:
+        _wait_while(is_busy)
+        raise
 
 
 def check_sheet_size(n_rows: int, n_columns: int) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from suffice.core.clues import bookkeeping
 from suffice.core.columns import Columns, Kind, matches
 from suffice.core.errors import InputError, listing
 from suffice.core.expressions import Expression
@@ -154,6 +155,12 @@ class Table(Columns):
 
     def saved_indices(self) -> list[str]:
         return [name for name in self._stored[0].unnamed_indices() if name in self.columns]
+
+    def numeric_columns(self) -> list[str]:
+        """The columns of numbers, even with bad cells among them, other than indices and identifiers."""
+        numeric = self.columns_of(Kind.NUMBER)
+        left_out = bookkeeping(self, numeric)
+        return [name for name in numeric if name not in left_out]
 
     def nearly_numeric(self) -> dict[str, str]:
         """Text columns that look like measurements, as with mixed units, and a cell from each."""

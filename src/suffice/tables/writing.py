@@ -108,7 +108,9 @@ def write_table(
     spelled = [*([reader.header[j] for j in positions] if any(reader.header) else kept), *added]
     separator = "\t" if ending == ".tsv" else ";" if reader.separator == ";" else ","
     if str(output) == STANDARD_STREAM:
-        _print(frames(), spelled, reader.separator if reader.separator == "\t" else separator)
+        sinks.write_delimited(
+            frames(), None, spelled, reader.separator if reader.separator == "\t" else separator
+        )
         return n_rows
     with atomic_path(output, table.paths) as scratch:
         if ending == ".parquet":
@@ -157,12 +159,3 @@ def _check_fits(table: Table, kept: Sequence[str], added: Sequence[str], ending:
             if (n_rows := n_rows + len(chunk)) > sinks.MOST_SHEET_ROWS:
                 break
         sinks.check_sheet_size(n_rows, len(kept) + len(added))
-
-
-def _print(frames: sinks.Frames, header: Sequence[str], separator: str) -> None:
-    try:
-        sinks.write_delimited(frames, None, header, separator)
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        raise InputError(f"Cannot write to standard output: {error.strerror}.") from error
