@@ -20,7 +20,7 @@ from suffice.likelihood.exports import datacard, histograms, names, workspace
 from suffice.likelihood.exports.model import Export
 from suffice.likelihood.figures import LIMIT_DEVIATIONS, AsimovFigures, HasFigures, Objective
 from suffice.likelihood.linear import Linear, Simulation
-from suffice.likelihood.model import Flags, describe_bin
+from suffice.likelihood.model import Flags, Model, describe_bin
 from suffice.likelihood.workspaces.model import to_model
 
 if TYPE_CHECKING:
@@ -388,13 +388,17 @@ class TemplateFigures(AsimovFigures):
         if export.unfit_bins.any():
             place = templates.describe_bin(int(export.unfit_bins.argmax()))
             cautions.append(f"The figures leave out bins with no positive background, such as {place}.")
-        strengths = {signal: export.strength(signal) for signal in templates.signals}
-        super().__init__(to_model(workspace.build(export), strengths), cautions)
+        super().__init__(exported_model(export), cautions)
         self.templates = templates
 
     @cached_property
     def sigma_without(self) -> Mapping[str, float]:  # type: ignore[override]
         return {name: other.sigma for name, other in self.templates.simplified().items()}
+
+
+def exported_model(export: Export) -> Model:
+    strengths = {signal: export.strength(signal) for signal in export.templates.signals}
+    return to_model(workspace.build(export), strengths)
 
 
 def sum_by(groups: Labels, table: Floats, n_groups: int) -> Floats:

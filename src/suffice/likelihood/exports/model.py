@@ -59,8 +59,8 @@ class Channel:
 class Export:
     """Templates as a fit can take them. Bins that no fit could take are emptied, and `check` refuses them."""
 
-    def __init__(self, templates: "Templates") -> None:
-        self.templates = templates
+    def __init__(self, templates: "Templates", repair: bool = True) -> None:
+        self.templates, self.repair = templates, repair
         self.names = names.exported_names(templates.processes, templates.variations, templates.slices)
         self.interest = templates.processes.index(templates.signals[0])
         self.is_free = templates.is_signal | [p not in templates.priors for p in templates.processes]
@@ -93,7 +93,7 @@ class Export:
         return [
             Channel(
                 self.names.channels[name],
-                [self._sample(p, bins) for p in order if self.yields[p, bins].any()],
+                [self._sample(p, bins) for p in order if self.yields[p, bins].any()] or [self._sample(order[0], bins)],
                 counts[bins],
             )
             for name, bins in templates.slices.items()
@@ -183,7 +183,8 @@ class Export:
 
     def _sample(self, p: int, bins: slice) -> Sample:
         templates, yields, varied = self.templates, self.yields[p, bins], self.varied[:, :, p, bins]
-        process, factors = templates.processes[p], (varied.sum(axis=2) / yields.sum()).tolist()
+        process = templates.processes[p]
+        factors = (varied.sum(axis=2) / (yields.sum() or math.inf)).tolist()
         changes = (varied != yields).any(axis=(1, 2))
         prior = templates.priors.get(process)
         return Sample(
@@ -207,6 +208,8 @@ class Export:
 
         Backgrounds make up for each other first, which leaves the signal as it is.
         """
+        if not self.repair:
+            return table
         table, is_signal = table * ~self.unfit_bins, self.templates.is_signal
         for group in (~is_signal, np.ones_like(is_signal)):
             positive = np.maximum(table[..., group, :], 0)

@@ -11,7 +11,7 @@ _ROUNDING = 1e-12
 
 
 def build(export: Export) -> dict[str, Any]:
-    channels = [channel for channel in export.channels if channel.samples]
+    channels = export.channels
     mc_error = export.templates.mc_error
     entries = []
     for channel in channels:

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from suffice.core.arrays import Floats
-from suffice.core.errors import InputError
 from suffice.likelihood.builder import ModelBuilder, Parameter
 from suffice.likelihood.model import Model
 
@@ -121,12 +120,6 @@ def _bin_parameters(name: str, modifier: PerBin, settings: Spec) -> dict[str, li
 
 def _configure(parameters: list[Parameter], settings: Spec) -> None:
     """Auxiliary data are not read, since Asimov data centre every constraint on the nominal value."""
-    for key in ("inits", "bounds", "sigmas", "factors", "auxdata"):
-        if key in settings and len(settings[key]) != len(parameters):
-            raise InputError(
-                f"The parameter {settings['name']!r} has {len(settings[key])} {key}, "
-                f"where its modifier needs {len(parameters)}."
-            )
     for index, parameter in enumerate(parameters):
         parameter.fixed = settings.get("fixed", False)
         if "inits" in settings:

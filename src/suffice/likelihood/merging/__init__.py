@@ -1,0 +1,1 @@
+"""Merging the adjacent bins of a model, in all its channels together."""
