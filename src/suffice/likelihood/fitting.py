@@ -18,6 +18,7 @@ from suffice.likelihood.model import Flags, Model, Prediction
 MOST_STEPS = 200
 TOLERANCE = 1e-6  # of the deviance, that a further step may promise
 RIDGE = 1e-11
+PLACEHOLDER = 1e-4  # events
 # Other minima are looked for at these pulls, in standard deviations.
 PULLS = np.linspace(-4, 4, 161)
 MOST_RESTARTS = 3  # that fail in a row
@@ -47,7 +48,10 @@ class Fit:
 
     def __init__(self, model: Model, counts: Floats, used: Flags, held: int) -> None:
         self.model, self.used, self.held = model, used, held
-        self.counts = np.where(used, counts, 0.0)
+        counts = np.where(used, counts, 0.0)
+        # A placeholder, such as 1e-6 events, would be a wall to every nuisance that takes its bin below zero.
+        self.placeholders = np.where(counts < min(PLACEHOLDER, 1e-6 * counts.sum()), counts, 0.0)
+        self.counts = counts - self.placeholders
         self.fixed = model.parameters.fixed.copy()
         self.fixed[list(model.signals.values())] = False
         self.fixed[held] = True
@@ -58,7 +62,7 @@ class Fit:
         counted = parameters.is_poisson
         pulls = np.square(point - parameters.nominal)
         pulls[counted] = parameters.nominal[counted] * poisson(parameters.nominal[counted], point[counted])
-        total = poisson(self.counts[self.used], prediction.expected[self.used]).sum()
+        total = poisson(self.counts, prediction.expected - self.placeholders)[self.used].sum()
         total += pulls @ parameters.precision
         return float(total) if np.isfinite(total) else math.inf
 
@@ -128,8 +132,9 @@ class Fit:
     def _quadratic(self, here: Prediction) -> _Quadratic:
         model, parameters = self.model, self.model.parameters
         local, bins = slice(model.n_shared, None), parameters.local_bins
-        expected = np.abs(here.expected).clip(min=1e-12)
-        residuals = self.used * (np.sign(here.expected) - self.counts / expected)
+        means = here.expected - self.placeholders
+        expected = np.where(self.counts > 0, means, np.maximum(np.abs(means), PLACEHOLDER))
+        residuals = self.used * (np.sign(means) - self.counts / expected)
         # An empty bin has no curvature of its own, and borrows a little to keep the steps short.
         weights = self.used * np.maximum(self.counts / expected, 0.05) / expected
         pull, stiffness = self._constraints(here.point)
