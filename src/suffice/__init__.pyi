@@ -2,7 +2,6 @@ from .api.apply import AppliedRule as AppliedRule
 from .api.apply import apply_rule as apply_rule
 from .api.budget import choose_n_bins as choose_n_bins
 from .api.design import design_categories as design_categories
-from .api.design import merge_histograms as merge_histograms
 from .api.efficient import efficient_scores as efficient_scores
 from .api.information import RetentionUncertainty as RetentionUncertainty
 from .api.information import binned_fisher_information as binned_fisher_information
@@ -13,6 +12,8 @@ from .api.information import retention_uncertainty as retention_uncertainty
 from .api.labels import certify_partition as certify_partition
 from .api.labels import efficient_score_bound as efficient_score_bound
 from .api.labels import optimize_partition as optimize_partition
+from .api.rebin import merge_histograms as merge_histograms
+from .api.rebin import rebin as rebin
 from .api.rules import fit_cuts as fit_cuts
 from .api.rules import fit_edges as fit_edges
 from .api.rules import fit_quantizer as fit_quantizer
@@ -35,7 +36,6 @@ from .core.errors import SufficeWarning as SufficeWarning
 from .core.roles import Roles as Roles
 from .core.score_table import ScoreTable as ScoreTable
 from .design.design import Design as Design
-from .design.histograms import MergedHistograms as MergedHistograms
 from .knees.config import RobustKneeConfig as RobustKneeConfig
 from .knees.confirm import PreparedCurve as PreparedCurve
 from .knees.confirm import SegmentEvidence as SegmentEvidence
@@ -48,6 +48,9 @@ from .knees.results import KneesResult as KneesResult
 from .knees.several import robust_knees as robust_knees
 from .knees.single import robust_elbow as robust_elbow
 from .knees.single import robust_knee as robust_knee
+from .likelihood.figures import Figures as Figures
+from .likelihood.merging.histograms import MergedHistograms as MergedHistograms
+from .likelihood.merging.rebinned import Rebinned as Rebinned
 from .likelihood.templates import Templates as Templates
 from .rules.cuts import CutRule as CutRule
 from .rules.design import CategoryRule as CategoryRule

@@ -27,7 +27,7 @@ def _one_sided(down):
 
 def _wide_one_sided():
     nominal = np.array([SIGNAL, FALLING, ALIKE])
-    up = nominal * [[1], [1], [2.5]]
+    up = nominal * [[1], [1], [1.7]]
     return templates_of(*nominal, priors={"b": 0.05, "c": 0}, variations={"v": (up, nominal)})
 
 

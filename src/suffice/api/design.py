@@ -1,4 +1,4 @@
-"""From labelled simulation, or its histograms, to the categories that give a real fit its smallest error."""
+"""From labelled simulation to the categories that give a real fit its smallest error."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
@@ -9,7 +9,6 @@ from suffice.core.checks import bin_count, whole_number
 from suffice.design.design import Design, make_design
 from suffice.design.events import read_events
 from suffice.design.grouping import background_floors
-from suffice.design.histograms import MergedHistograms, merge
 
 MOST_CATEGORIES = 100
 
@@ -69,33 +68,3 @@ def design_categories(
         design = make_design(events, classifier, count, floors, whole_number("seed", seed, 0), workers)
     warn(design.warnings)
     return design
-
-
-def merge_histograms(
-    histograms: Mapping[Any, Any],
-    *,
-    signal: Any,
-    n_bins: int | Literal["auto"],
-    edges: Any = None,
-    priors: Mapping[Any, float] | None = None,
-    variations: Mapping[str, Sequence[Mapping[Any, Any]]] | None = None,
-    mc_error: bool = True,
-    min_weight: float | None = None,
-    min_effective_rows: float | None = None,
-) -> MergedHistograms:
-    """Merge the fine bins of per-process histograms so that the error on a signal strength is smallest.
-
-    Parameters
-    ----------
-    histograms : mapping
-        For each process, a `hist.Hist` with variances, or `(values, variances)`.
-    edges : array, optional
-        All edges of the fine bins, when they come as arrays. By default 0, 1, 2 and so on.
-    variations : mapping, optional
-        For each systematic `(up, down)`, each mapping the processes that it changes to their histograms.
-
-    The other parameters are as for `design_categories`.
-    """
-    count, floors = bin_count(n_bins, MOST_CATEGORIES), background_floors(min_weight, min_effective_rows)
-    with running(1):
-        return merge(histograms, edges, signal, priors, variations, mc_error, count, floors)

@@ -19,6 +19,7 @@ from suffice.cli.design import design
 from suffice.cli.export import export
 from suffice.cli.knee import knee
 from suffice.cli.output import typed
+from suffice.cli.rebin import rebin
 from suffice.core.errors import InputError, SufficeWarning
 from suffice.display.summary import cell
 from suffice.tables.options import ReadError
@@ -38,7 +39,7 @@ app = App(
     suppress_keyboard_interrupt=False,
 )
 app.command(bin_events, name="bin")
-for _command in (apply, export, budget, design, knee, demo):
+for _command in (apply, export, budget, design, rebin, knee, demo):
     app.command(_command)
 
 

@@ -10,6 +10,7 @@ Shared parameters come first. After them come the local ones, which each act in 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -239,6 +240,12 @@ class Prediction:
     def _by_parameter_and_sample(self, parameters: Positions, samples: Positions, values: Floats) -> Floats:
         count = len(self.model.sample_names)
         return _sums(parameters * count + samples, values, self.model.n_shared * count).reshape(-1, count)
+
+
+def side_by_side(sizes: Mapping[str, int]) -> dict[str, slice]:
+    """Return the bins of each channel."""
+    stops = accumulate(sizes.values())
+    return {name: slice(stop - size, stop) for (name, size), stop in zip(sizes.items(), stops, strict=True)}
 
 
 def describe_bin(channels: Mapping[str, slice], index: int) -> str:

@@ -20,7 +20,7 @@ from suffice.likelihood.exports import datacard, histograms, names, workspace
 from suffice.likelihood.exports.model import Export
 from suffice.likelihood.figures import LIMIT_DEVIATIONS, AsimovFigures, HasFigures, Objective
 from suffice.likelihood.linear import Linear, Simulation
-from suffice.likelihood.model import Flags, Model, describe_bin
+from suffice.likelihood.model import Flags, Model, describe_bin, side_by_side
 from suffice.likelihood.workspaces.model import to_model
 
 if TYPE_CHECKING:
@@ -161,11 +161,7 @@ class Templates(HasFigures, Result):
     @cached_property
     def slices(self) -> dict[str, slice]:
         """The bins of each channel."""
-        sizes = self.channels or {names.CHANNEL: self.n_bins}
-        stops = np.cumsum(list(sizes.values())).tolist()
-        return {
-            name: slice(stop - size, stop) for (name, size), stop in zip(sizes.items(), stops, strict=True)
-        }
+        return side_by_side(self.channels or {names.CHANNEL: self.n_bins})
 
     @property
     def channel_edges(self) -> Mapping[str, Floats]:

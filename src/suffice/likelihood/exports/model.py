@@ -93,7 +93,8 @@ class Export:
         return [
             Channel(
                 self.names.channels[name],
-                [self._sample(p, bins) for p in order if self.yields[p, bins].any()] or [self._sample(order[0], bins)],
+                [self._sample(p, bins) for p in order if self.yields[p, bins].any()]
+                or [self._sample(order[0], bins)],
                 counts[bins],
             )
             for name, bins in templates.slices.items()

@@ -4,7 +4,6 @@ import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -36,7 +35,7 @@ class Curve(NamedTuple):
     """The first signal's figures against the number of bins, as the search estimates them."""
 
     counts: Positions
-    losses: Mapping[str, Floats]  # by figure: how many times worse than the unmerged one
+    losses: Mapping[str, Floats]  # by figure: by what share it is worse than the unmerged one
 
 
 class Candidate(NamedTuple):
@@ -44,7 +43,7 @@ class Candidate(NamedTuple):
     source: Source
 
     @property
-    def count(self) -> int:
+    def n_bins(self) -> int:
         return sum(map(len, self.firsts.values()))
 
     def losses(self, objectives: Sequence[Objective]) -> Floats:
@@ -54,7 +53,7 @@ class Candidate(NamedTuple):
 
 @dataclass(frozen=True)
 class Choice:
-    """`floor_cost` says, by figure, how many times worse the floors make it, less 1."""
+    """`floor_cost` says, by figure, by what share the floors make it worse."""
 
     firsts: Firsts
     source: Source
@@ -68,11 +67,17 @@ class Chooser:
 
     def __init__(self, source: Source, floors: Floors, keep: Collection[str] = ()) -> None:
         self.source, self.floors = source, floors
-        stops = accumulate(source.sizes.values())
-        slices = {name: slice(stop - size, stop) for (name, size), stop in zip(source.sizes.items(), stops, strict=True)}
-        self.line = Line(slices, source.tied, keep, source.yields[1:])
+        self.line = Line(source.slices, source.tied, keep, source.yields[1:])
         self._forms: dict[Objective, list[Form]] = {}
         self._descents: dict[tuple[Objective, ...], tuple[Search, Descent]] = {}
+
+    def require_floors(self, count: int) -> None:
+        """Refuse a count that cannot be had with every bin above the floors."""
+        line = self.line
+        points = line.tightest(self.floors)
+        most = line.count(points) if line.meets(self.floors, points[:-1], points[1:]).all() else 0
+        if most < count:
+            raise self.floors.refuse(count, most)
 
     def with_count(self, count: int, objective: Objective) -> Choice:
         line = self.line
@@ -83,7 +88,7 @@ class Chooser:
             )
         chosen = self._best(count, objective, self.floors)
         cost = self._floor_cost(chosen, count, objective)
-        return Choice(*chosen, None, cost, self._short_channels())
+        return Choice(*chosen, None, cost, self._short_channels(chosen))
 
     def fewest(self, objective: Objective | None, tolerance: float, most: int | None = None) -> Choice:
         """Find the fewest bins whose figures are within `tolerance` of the best that the floors allow."""
@@ -96,12 +101,14 @@ class Chooser:
 
         chosen = best = candidate(int(top)) if top < descent.counts[0] else self._candidate(descent.start)
         reference, slack = best.losses(objectives), math.log1p(tolerance)
-        counts = np.arange(descent.counts[-1], best.count + 1)
-        estimates = np.array([np.interp(counts, descent.counts[::-1], own[::-1]) for own in descent.losses.T]).T
+        counts = np.arange(descent.counts[-1], best.n_bins + 1)
+        estimates = np.array(
+            [np.interp(counts, descent.counts[::-1], own[::-1]) for own in descent.losses.T]
+        ).T
         estimates = (estimates - estimates[-1]).clip(min=1e-9)
         # Full fits of a large model are dear, and one bin more or less hardly matters there.
         resolution = 0.1 if search.most_passes < 20 else 0.01
-        failed, passed, trials, scale = int(counts[0]) - 1, best.count, 0, np.ones(len(reference))
+        failed, passed, trials, scale = int(counts[0]) - 1, best.n_bins, 0, np.ones(len(reference))
         while passed - failed > max(1, resolution * passed):
             guess = fewest_within(estimates * scale, slack, 0.0)
             count = (failed + passed) // 2
@@ -113,11 +120,18 @@ class Chooser:
             if fewest_within([losses], slack, reference) is None:
                 failed = count
             else:
-                passed, chosen = min(count, trial.count), trial
+                passed, chosen = min(count, trial.n_bins), trial
             scale = (losses - reference).clip(min=0) / estimates[count - counts[0]]
             trials += 1
-        cost = self._floor_cost(best, min(most or self.line.size**2, self.line.count(self.line.finest)), objective)
-        return Choice(*chosen, self._reason(chosen, best, objectives, tolerance, most), cost, self._short_channels())
+        cost = self._floor_cost(
+            best, min(most or self.line.size**2, self.line.count(self.line.finest)), objective
+        )
+        return Choice(
+            *chosen,
+            self._reason(chosen, best, objectives, tolerance, most),
+            cost,
+            self._short_channels(chosen),
+        )
 
     def curve(self) -> Curve:
         """The edges are taken out one by one and never moved, so good binnings lie a little below it."""
@@ -126,8 +140,8 @@ class Chooser:
         counts = np.unique(np.geomspace(descent.counts[-1], descent.counts[0], 40).round().astype(np.int64))
         judge = Search(self.line, [self._forms_for(own)[0] for own in OBJECTIVES], None, worst=False)
         binnings = [judge.binning(search.at_count(descent, count)) for count in counts]
-        ratios = np.exp([own.losses - judge.reference for own in binnings])
-        columns = dict(zip(FIGURE_OF.values(), ratios.T[[0, -2, -1]], strict=True))
+        losses = np.expm1([own.losses - judge.reference for own in binnings])
+        columns = dict(zip(FIGURE_OF.values(), losses.T[[0, -2, -1]], strict=True))
         return Curve(np.array([self.line.count(own.points) for own in binnings]), columns)
 
     def _forms_for(self, objective: Objective) -> list[Form]:
@@ -177,7 +191,9 @@ class Chooser:
     def _floors_bind(self) -> bool:
         """Whether some bin has a background, but too little."""
         line, points = self.line, self.line.finest
-        short = line.meets(Floors(), points[:-1], points[1:]) & ~line.meets(self.floors, points[:-1], points[1:])
+        short = line.meets(Floors(), points[:-1], points[1:]) & ~line.meets(
+            self.floors, points[:-1], points[1:]
+        )
         return bool((short & ~(line.is_fixed[:-1] & line.is_fixed[1:])).any())
 
     def _floor_cost(self, floored: Candidate, count: int, objective: Objective | None) -> dict[str, float]:
@@ -185,32 +201,43 @@ class Chooser:
             return {}
         if objective is None and count < self.line.count(self.line.finest):
             search = self._search(OBJECTIVES, Floors())
-            free = self._candidate(search.polished(search.at_count(search.descent(search.floored(), count), count), count).points)
+            free = self._candidate(
+                search.polished(search.at_count(search.descent(search.floored(), count), count), count).points
+            )
         else:
             free = self._best(count, objective or "error", Floors())
         return worsening(floored.source.figures, free.source.figures)
 
-    def _short_channels(self) -> tuple[str, ...]:
-        line, points = self.line, self.line.starts
-        short = points[:-1][~line.meets(self.floors, points[:-1], points[1:])]
-        if not len(short):
-            return ()
-        return (f"The background of {listing(line.channels_at(short))} is too little for even one bin with {self.floors}.",)
+    def _short_channels(self, chosen: Candidate) -> tuple[str, ...]:
+        """A channel that is kept, or has too little background in all, breaks the floors."""
+        enough = self.floors.met(*chosen.source.yields[1:])
+        short = [name for name, bins in chosen.source.slices.items() if not enough[bins].all()]
+        return (
+            (f"Not every bin of {listing(short)} has a background with {self.floors}.",)
+            if short and self.floors
+            else ()
+        )
 
     def _reason(
-        self, chosen: Candidate, best: Candidate, objectives: Sequence[Objective], tolerance: float, most: int | None
+        self,
+        chosen: Candidate,
+        best: Candidate,
+        objectives: Sequence[Objective],
+        tolerance: float,
+        most: int | None,
     ) -> str:
         kept = "error, significance and limit" if len(objectives) > 1 else TITLES[objectives[0]]
         if best.source is self.source:
             target = "the unmerged model's"
-        elif best.count == most:
+        elif best.n_bins == most:
             target = f"the best with {most} bins"
         else:
             target = f"the best that {self.floors} allows"
-        return f"{chosen.count} is the fewest found that keep the {kept} within {100 * tolerance:g}% of {target}."
+        share = f"{100 * tolerance:g}%"
+        return f"{chosen.n_bins} is the fewest found that keep the {kept} within {share} of {target}."
 
 
 def worsening(new: Figures, old: Figures) -> dict[str, float]:
-    """Return, by figure, how many times worse the first signal's has become, less 1."""
+    """Return, by figure, by what share the first signal's has become worse."""
     changes = {FIGURE_OF[own]: new.losses(own)[0] - old.losses(own)[0] for own in OBJECTIVES}
     return {name: math.expm1(min(change, 700)) for name, change in changes.items()}

@@ -116,7 +116,9 @@ def _test_form(line: Line, model: Model, held: int, test: Test) -> Form:
     unexplained = counts - here.expected + pulls[free] @ here.jacobian[free]
     prior = np.append(pulls[stuck] ** 2 @ parameters.precision[stuck], parameters.precision[free])
     # A limit moves by more than the root of the deviance does, if that grows more slowly than the strength.
-    growth = point[held] * minimum.slope / (2 * minimum.deviance) if is_limit and minimum.deviance > 0 else 1.0
+    growth = (
+        point[held] * minimum.slope / (2 * minimum.deviance) if is_limit and minimum.deviance > 0 else 1.0
+    )
     power = 1 / growth if 0.1 < growth < 10 else 1.0
     return _form(line, here, counts, np.vstack([unexplained, here.jacobian[free]]), prior, 1, power)
 
@@ -175,4 +177,5 @@ def _inverse_variance(totals: Floats) -> Floats:
     far = usable & (np.abs(counts - expected) > 0.01 * expected)
     variance[far] = np.square(counts[far] - expected[far]) / poisson(counts[far], expected[far])
     usable &= variance > 0
-    return np.divide(1.0, variance + totals[..., VARIANCE].clip(min=0), out=np.zeros_like(variance), where=usable)
+    variance += totals[..., VARIANCE].clip(min=0)
+    return np.asarray(np.divide(1.0, variance, out=np.zeros_like(variance), where=usable))

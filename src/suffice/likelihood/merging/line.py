@@ -79,12 +79,7 @@ class Line:
 
     def firsts(self, points: Positions) -> Firsts:
         """Return the first old bin of each new bin, by channel."""
-        found = {}
+        found: Firsts = {}
         for group, start, stop in zip(self.groups, self.starts, self.starts[1:], strict=False):
             found |= {name: (points[(start <= points) & (points < stop)] - start).tolist() for name in group}
         return {name: found[name] for name in self.channels}
-
-    def channels_at(self, starts: Positions) -> list[str]:
-        """Name the channels of the bins that start at these points."""
-        groups = np.unique(self.starts.searchsorted(starts, side="right") - 1)
-        return [name for index in groups for name in self.groups[index]]

@@ -81,7 +81,11 @@ class Search:
         while counts[-1] > least and len(edges := np.flatnonzero(~line.is_fixed[here.points])):
             progress.report("merging {:,} bins", counts[-1])
             is_heavy = self.most_passes < 20
-            batch = len(edges) // 6 if is_heavy or len(edges) > 20 * ONE_BY_ONE else (len(edges) - ONE_BY_ONE) // 10
+            batch = (
+                len(edges) // 6
+                if is_heavy or len(edges) > 20 * ONE_BY_ONE
+                else (len(edges) - ONE_BY_ONE) // 10
+            )
             chosen = self._cheapest(here, edges, max(batch, 1))
             order.append(here.points[chosen])
             here = self.binning(np.delete(here.points, chosen))
@@ -122,7 +126,9 @@ class Search:
             return np.asarray(excess.mean(axis=-1))
         return np.asarray(SOFTNESS * np.logaddexp.reduce(excess / SOFTNESS, axis=-1))
 
-    def _judged(self, here: Binning, gone: Sequence[Sequence[Positions]], new: Sequence[Sequence[Positions]]) -> Floats:
+    def _judged(
+        self, here: Binning, gone: Sequence[Sequence[Positions]], new: Sequence[Sequence[Positions]]
+    ) -> Floats:
         """Return the loss after swapping some bins for others. Each is a pair of arrays: starts and stops."""
         starts, stops = np.array([*gone, *new]).transpose(1, 2, 0)
         if not len(starts):
@@ -184,11 +190,16 @@ class Search:
         best = additions.added[additions.losses.argsort()[:DESTINATIONS]]
         edges, places = (grid.ravel() for grid in np.meshgrid(cheap, best))
         bins = points.searchsorted(places) - 1
-        allowed = (bins != edges) & (bins != edges - 1) & (line.widths[places] <= room + line.widths[points[edges]])
+        allowed = (
+            (bins != edges) & (bins != edges - 1) & (line.widths[places] <= room + line.widths[points[edges]])
+        )
         edges, places, bins = edges[allowed], places[allowed], bins[allowed]
         left, middle, right = (points[edges + side] for side in (-1, 0, 1))
         start, stop = points[bins], points[bins + 1]
-        gone, new = [(left, middle), (middle, right), (start, stop)], [(left, right), (start, places), (places, stop)]
+        gone, new = (
+            [(left, middle), (middle, right), (start, stop)],
+            [(left, right), (start, places), (places, stop)],
+        )
         return Moves(self._judged(here, gone, new), middle, places)
 
     def _moved(self, here: Binning, count: int) -> Binning | None:
@@ -199,7 +210,9 @@ class Search:
             chosen = self._compatible(here, moves, order[moves.losses[order] < here.loss - GAIN], room)
             while chosen:
                 there = self.binning(self._applied(here, chosen))
-                if there.loss < min(here.loss - GAIN / 2, moves.losses.min() + GAIN if len(chosen) > 1 else np.inf):
+                if there.loss < min(
+                    here.loss - GAIN / 2, moves.losses.min() + GAIN if len(chosen) > 1 else np.inf
+                ):
                     return there
                 chosen = chosen[: len(chosen) // 2]
         return None
@@ -228,7 +241,7 @@ class Search:
         return np.union1d(np.setdiff1d(here.points, removed), added)
 
     def _programmed(self, here: Binning, count: int) -> Binning | None:
-        """Move all edges at once, to where they are best to first order. Tight floors allow no single move."""
+        """Move all edges at once, to where they are best to first order. Floors may block single moves."""
         line = self.line
         if len(here.points) > MOST_POINTS // 2 and line.size > MOST_POINTS:
             return None
@@ -248,9 +261,13 @@ class Search:
         is_whole = line.is_fixed[points[first]] & line.is_fixed[points[last]]
         allowed = is_whole | line.meets(self.floors, points[first], points[last])
         first, last = first[allowed], last[allowed]
-        weights = softmax((here.losses - self.reference) / SOFTNESS) if self.worst else np.ones_like(here.losses)
+        weights = (
+            softmax((here.losses - self.reference) / SOFTNESS) if self.worst else np.ones_like(here.losses)
+        )
         gains = np.full((len(points), len(points)), -np.inf)
-        gains[first, last] = np.hstack([own.tangent(points[first], points[last]) for own in here.profiles]) @ weights
+        gains[first, last] = (
+            np.hstack([own.tangent(points[first], points[last]) for own in here.profiles]) @ weights
+        )
         there = self.binning(points[_best_path(gains, line.widths[points], min(count, line.count(points)))])
         return there if there.loss < here.loss - GAIN else None
 

@@ -14,7 +14,7 @@ from suffice.core.errors import InputError
 from suffice.core.files import PathLike
 from suffice.likelihood.exports.model import Export
 from suffice.likelihood.figures import AsimovFigures
-from suffice.likelihood.model import Model
+from suffice.likelihood.model import Model, side_by_side
 from suffice.likelihood.templates import Templates, exported_model
 
 
@@ -40,11 +40,15 @@ class Source(ABC):
     def save(self, path: PathLike, inputs: Iterable[PathLike]) -> None: ...
 
     @abstractmethod
-    def to_pyhf(self) -> dict[str, Any]: ...
+    def to_pyhf(self) -> dict[str, Any] | None: ...
 
     def outputs(self, path: Path) -> list[Path]:
         """List the files that saving to this path writes."""
         return [path]
+
+    @property
+    def slices(self) -> dict[str, slice]:
+        return side_by_side(self.sizes)
 
     @property
     def tied(self) -> list[list[str]]:
@@ -104,7 +108,9 @@ class TemplateSource(Source):
     def merged(self, firsts: Mapping[str, Sequence[int]]) -> Self:
         old = self.templates
         starts = np.concatenate([bins.start + np.array(firsts[name]) for name, bins in old.slices.items()])
-        edges = {name: inner[np.array(firsts[name][1:], int) - 1] for name, inner in old.channel_edges.items()}
+        edges = {
+            name: inner[np.array(firsts[name][1:], int) - 1] for name, inner in old.channel_edges.items()
+        }
         new = replace(
             old,
             yields=np.add.reduceat(old.yields, starts, axis=-1),

@@ -26,11 +26,18 @@ def check(spec: Any) -> None:
                 kind = "normsys" if modifier["type"] == "histosys" else modifier["type"]
                 if kinds.setdefault(modifier["name"], kind) != kind:
                     raise InputError(
-                        f"{modifier['name']!r} is a {modifier['type']} in {where}, and of another type elsewhere."
+                        f"{modifier['name']!r} is a {modifier['type']} in {where}, "
+                        "and of another type elsewhere."
                     )
-    for observation in _entries(spec, "observations", "The workspace", least=0) if "observations" in spec else ():
+    for observation in (
+        _entries(spec, "observations", "The workspace", least=0) if "observations" in spec else ()
+    ):
         if observation["name"] in sizes:
-            _numbers(observation.get("data"), f"The observation of {observation['name']!r}", sizes[observation["name"]])
+            _numbers(
+                observation.get("data"),
+                f"The observation of {observation['name']!r}",
+                sizes[observation["name"]],
+            )
     counts = _parameter_counts(spec)
     for measurement in _entries(spec, "measurements", "The workspace"):
         what = f"The config of the measurement {measurement['name']!r}"
@@ -59,7 +66,12 @@ def _numbers(values: Any, what: str, size: int | None, width: tuple[int, ...] = 
         array = np.asarray(values)
     except ValueError:
         array = np.asarray(None)
-    if array.dtype.kind not in "iuf" or not array.size or not array.ndim or array.shape != (size or len(array), *width):
+    if (
+        array.dtype.kind not in "iuf"
+        or not array.size
+        or not array.ndim
+        or array.shape != (size or len(array), *width)
+    ):
         raise InputError(f"{what} must be a list of {size or 'some'} {'pairs of ' if width else ''}numbers.")
     if np.isnan(array).any() or not (width or np.isfinite(array).all()):
         raise InputError(f"{what} must be finite.")
@@ -71,8 +83,8 @@ def _check_modifier(modifier: Spec, where: str, size: int) -> None:
     what = f"The {kind} {modifier['name']!r} in {where}"
     if kind not in MODIFIERS:
         raise InputError(
-            f"The modifier {modifier['name']!r} in {where} is of the type {kind!r}, whose merging has no known "
-            f"meaning. The known ones are {listing(MODIFIERS)}."
+            f"The modifier {modifier['name']!r} in {where} is of the type {kind!r}, whose merging has "
+            f"no known meaning. The known ones are {listing(MODIFIERS)}."
         )
     if kind == "histosys":
         if not isinstance(data, dict) or set(data) != {"hi_data", "lo_data"}:
@@ -82,7 +94,9 @@ def _check_modifier(modifier: Spec, where: str, size: int) -> None:
     elif kind == "normsys":
         factors = [data.get(side) if isinstance(data, dict) else None for side in ("hi", "lo")]
         if not all(isinstance(factor, int | float) and 0 < factor < math.inf for factor in factors):
-            raise InputError(f"{what} needs positive factors hi and lo, but has {factors[0]} and {factors[1]}.")
+            raise InputError(
+                f"{what} needs positive factors hi and lo, but has {factors[0]} and {factors[1]}."
+            )
     elif kind in PER_BIN and kind != "shapefactor":
         _numbers(data, what, size)
 

@@ -70,11 +70,15 @@ def _settings(old: Spec, modifier: PerBin, firsts: Mapping[str, Sequence[int]]) 
     else:
         offsets = np.cumsum([0, *map(len, parts)]).tolist()
         yields = np.concatenate(parts)
-        starts = [offset + first for name, offset in zip(modifier.yields, offsets, strict=False) for first in firsts[name]]
+        starts = [
+            offset + first
+            for name, offset in zip(modifier.yields, offsets, strict=False)
+            for first in firsts[name]
+        ]
     runs = Runs(starts, len(yields))
     weights = np.abs(yields) + 1e-100
     shares = weights / np.repeat(runs.sums(weights), np.diff([*starts, len(yields)]))
-    new = {key: runs.sums(shares * old[key]) for key in ("inits", "auxdata") if key in old}
+    new: dict[str, Floats] = {key: runs.sums(shares * old[key]) for key in ("inits", "auxdata") if key in old}
     if "sigmas" in old:
         new["sigmas"] = np.sqrt(runs.sums(np.square(shares * old["sigmas"])))
     if "factors" in old:
@@ -89,5 +93,7 @@ def _settings(old: Spec, modifier: PerBin, firsts: Mapping[str, Sequence[int]]) 
         )
     if "bounds" in old:
         lower, upper = np.array(old["bounds"], np.float64).T
-        new["bounds"] = np.column_stack([np.minimum.reduceat(lower, starts), np.maximum.reduceat(upper, starts)])
+        new["bounds"] = np.column_stack(
+            [np.minimum.reduceat(lower, starts), np.maximum.reduceat(upper, starts)]
+        )
     return {key: copy.deepcopy(runs.listed(values, old[key])) for key, values in new.items()}

@@ -27,9 +27,13 @@ class Workspace(Source):
         paths = tuple(Path(own) for own in (given, patch) if not isinstance(own, Mapping | list | None))
         spec = dict(given) if isinstance(given, Mapping) else read_json(given)
         if isinstance(spec, list) or (isinstance(spec, dict) and "patches" in spec):
-            raise InputError("This is a patch. Give the background's workspace as the model, and this as the patch.")
+            raise InputError(
+                "This is a patch. Give the background's workspace as the model, and this as the patch."
+            )
         if patch is not None:
-            spec = _patched(spec, patch if isinstance(patch, Mapping | list) else read_json(patch), patch_name)
+            spec = _patched(
+                spec, patch if isinstance(patch, Mapping | list) else read_json(patch), patch_name
+            )
         elif patch_name is not None:
             raise InputError("patch_name chooses from a patch set, so it needs the patch too.")
         check(spec)
@@ -58,12 +62,14 @@ class Workspace(Source):
         kinds = {m["type"] for s in samples if any(s["data"]) for m in s["modifiers"] if m["name"] == poi}
         if not kinds:
             raise InputError(
-                f"The workspace has no signal: its parameter of interest, {poi!r}, scales no sample with a yield. "
-                "Give the signal's JSON patch as patch= (--patch), or name a sample's normfactor as the "
-                "measurement's poi."
+                f"The workspace has no signal: its parameter of interest, {poi!r}, scales no sample with "
+                "a yield. Give the signal's JSON patch as patch= (--patch), or name a sample's normfactor "
+                "as the measurement's poi."
             )
         if kinds != {"normfactor"}:
-            raise InputError(f"The parameter of interest, {poi!r}, is a {min(kinds)}. It must be a normfactor.")
+            raise InputError(
+                f"The parameter of interest, {poi!r}, is a {min(kinds)}. It must be a normfactor."
+            )
         return AsimovFigures(to_model(self.spec, {poi: poi}, self.measurement))
 
     def merged(self, firsts: Mapping[str, Sequence[int]]) -> Self:
@@ -75,7 +81,9 @@ class Workspace(Source):
     def save(self, path: PathLike, inputs: Iterable[PathLike]) -> None:
         text = (json.dumps(self.spec, indent=2, default=lambda value: value.tolist()) + "\n").encode()
         with atomic_path(path, [*inputs, *self.paths]) as scratch:
-            scratch.write_bytes(gzip.compress(text, 6, mtime=0) if Path(path).suffix.lower() == ".gz" else text)
+            scratch.write_bytes(
+                gzip.compress(text, 6, mtime=0) if Path(path).suffix.lower() == ".gz" else text
+            )
 
 
 def read_bytes(path: PathLike) -> bytes:
@@ -102,11 +110,15 @@ def _patched(spec: Any, patch: Any, name: str | None) -> Any:
         try:
             patches = {entry["metadata"]["name"]: entry["patch"] for entry in patch["patches"]}
         except (KeyError, TypeError):
-            raise InputError("The patch must be a list of JSON Patch operations, or a pyhf patch set.") from None
+            raise InputError(
+                "The patch must be a list of JSON Patch operations, or a pyhf patch set."
+            ) from None
         if name is None and len(patches) == 1:
             name = next(iter(patches))
         if name not in patches:
-            raise InputError(f"Choose one of the patch set's {listing(patches)} as patch_name= (--patch-name).")
+            raise InputError(
+                f"Choose one of the patch set's {listing(patches)} as patch_name= (--patch-name)."
+            )
         patch = patches[name]
     elif name is not None:
         raise InputError("patch_name chooses from a patch set, and this is a single patch.")
