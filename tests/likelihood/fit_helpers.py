@@ -27,14 +27,21 @@ def _one_sided(down):
 
 def _wide_one_sided():
     nominal = np.array([SIGNAL, FALLING, ALIKE])
-    up = nominal * [[1], [1], [1.7]]
+    up = nominal * [[1], [1], [2.5]]
     return templates_of(*nominal, priors={"b": 0.05, "c": 0}, variations={"v": (up, nominal)})
+
+
+def _removed():
+    nominal = np.array([SIGNAL, FALLING, ALIKE])
+    sides = nominal * [[1], [1], [2]], nominal * [[1], [1], [0]]
+    return templates_of(*nominal, priors={"b": 0.05, "c": 0}, variations={"v": sides}, mc_error=False)
 
 
 FAULTS = {
     "down is nominal": _one_sided("nominal"),
     "down is up": _one_sided("up"),
     "one-sided yield": _wide_one_sided(),
+    "process removed": _removed(),
     "prior of 50%": templates_of(SIGNAL, FALLING, ALIKE, priors={"b": 0.05, "c": 0.5}),
     "prior of 100%": templates_of(SIGNAL, FALLING, ALIKE, priors={"b": 0.05, "c": 1.0}),
     "two signals": templates_of(SIGNAL, FALLING, FLAT / 4 + ALIKE, signals=("s", "c"), priors={"b": 0.05}),

@@ -116,6 +116,9 @@ def test_a_card_merged_to_its_own_bins_keeps_its_histograms(card, tmp_path):
 def test_an_exported_card_is_the_same_fit_as_the_workspace(templates, tmp_path):
     templates.save_combine(tmp_path / "card.txt")
     read = rebin(tmp_path / "card.txt", n_bins=templates.n_bins)
+    if templates is FAULTS["process removed"]:
+        assert read.limit < 0.9 * templates.limit and "'c' turns negative" in templates.figures.cautions[0]
+        return
     assert (read.sigma, read.limit) == pytest.approx((templates.sigma, templates.limit), rel=0.02)
     # A huge signal pulls nuisances to their bounds, which the two tools set differently.
     assert read.significance == pytest.approx(

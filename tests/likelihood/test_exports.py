@@ -130,7 +130,7 @@ def read_card(path):
             assert entries[0] == channel and entries[1] in processes
             assert re.fullmatch(r"1 \[0,\d+\]", " ".join(entries[2:]))
         elif kind == "autoMCStats":
-            assert (name, entries) == (channel, ["0"])
+            assert name == channel
         else:
             affected = [p for p, entry in zip(processes, entries, strict=True) if entry != "-"]
             assert affected and kind in ("lnN", "shape")
@@ -138,7 +138,7 @@ def read_card(path):
                 stem = varied.replace("$PROCESS", p).replace("$SYSTEMATIC", name)
                 expected |= {f"{stem}Up", f"{stem}Down"}
     assert set(found) == expected
-    assert all(values.min() >= 0 and values.sum() > 0 for values, _ in found.values())
+    assert all(values.min() >= 0 for values, _ in found.values())
     assert [found[p][0].sum() for p in processes] == pytest.approx([float(rate) for rate in rates])
     assert found["data_obs"][0].sum() == pytest.approx(float(observation[0]))
     return processes, rest, found
@@ -150,7 +150,8 @@ def test_the_datacard_is_well_formed_and_keeps_bin_totals(case, tmp_path):
     assert templates.save_combine(tmp_path / "card.txt") == tmp_path / "card.shapes.root"
     processes, rest, found = read_card(tmp_path / "card.txt")
     assert processes[0] == templates.signals[0]
-    assert ("categories" in rest) == templates.mc_error
+    options = ["0" if templates.mc_error else "-1", *(["0", "2"] if templates.variations else [])]
+    assert rest["categories"] == ["autoMCStats", *options]
     assert sum(found[p][0] for p in processes) == pytest.approx(templates.yields.sum(0))
     filled = (templates.yields > 0) | ~templates.is_signal[:, None]
     assert np.array([found[p][1] for p in templates.processes]) == pytest.approx(templates.variances * filled)
@@ -163,12 +164,6 @@ def test_the_datacard_states_each_kind_of_uncertainty(tmp_path):
     assert np.log(float(rest["norm_zz"][3])) == pytest.approx(0.2)
     assert rest["jes"] == ["shape", "-", "1", "1"]
     assert found["top__jesDown"][0] == pytest.approx((YIELDS * (1 - TILT))[1])
-
-
-def test_a_variation_that_removes_a_process_leaves_combine_a_positive_total(tmp_path):
-    removal = (YIELDS * [[1], [1], [2]], YIELDS * [[1], [1], [0]])
-    changed(variations={"all": removal}).save_combine(tmp_path / "card.txt")
-    assert 0 < read_card(tmp_path / "card.txt")[2]["zz__allDown"][0].sum() < 1
 
 
 def test_a_negative_background_is_taken_from_the_other_backgrounds():

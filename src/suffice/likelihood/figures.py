@@ -230,6 +230,9 @@ class AsimovFigures(Figures):
 
     @cached_property
     def cautions(self) -> tuple[str, ...]:  # type: ignore[override]
+        return tuple(dict.fromkeys(self._find_cautions()))
+
+    def _find_cautions(self) -> list[str]:
         found = [*self._given_cautions]
         for name, index in self.model.signals.items():
             found += self._sparse_bins(name, index)
@@ -237,7 +240,7 @@ class AsimovFigures(Figures):
             test.minimum.converged for test in (*self.discoveries.values(), *self.exclusions.values())
         ):
             found.append("A fit did not converge, so the significance and the limit may be too good.")
-        return tuple(dict.fromkeys(found))
+        return found
 
     def impacts(self) -> dict[str, float]:
         """Return how far one fitted standard deviation of each nuisance moves the first strength."""

@@ -26,6 +26,8 @@ from suffice.likelihood.workspaces.model import to_model
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_NOTABLY_NEGATIVE = 0.02  # of its bin
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Templates(HasFigures, Result):
@@ -386,6 +388,20 @@ class TemplateFigures(AsimovFigures):
             cautions.append(f"The figures leave out bins with no positive background, such as {place}.")
         super().__init__(exported_model(export), cautions)
         self.templates = templates
+
+    def _find_cautions(self) -> list[str]:
+        found = super()._find_cautions()
+        spelled = {new: old for old, new in self.templates._export.names.processes.items()}
+        for test in (*self.discoveries.values(), *self.exclusions.values()):
+            fitted, cells = test.minimum.prediction, self.model.cells
+            is_negative = fitted.yields < -_NOTABLY_NEGATIVE * np.abs(fitted.expected[cells.bins])
+            if is_negative.any():
+                process = spelled[self.model.sample_names[cells.samples[is_negative.argmax()]]]
+                found.append(
+                    f"A fit pulls a variation so far that {process!r} turns negative. pyhf allows that, as "
+                    "these figures do. Combine stops the yield at 0, and finds better figures."
+                )
+        return found
 
     @cached_property
     def sigma_without(self) -> Mapping[str, float]:  # type: ignore[override]

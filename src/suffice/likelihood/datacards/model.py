@@ -92,6 +92,11 @@ def _add_effects(
         if is_shape(effect):
             up, down = (_varied(process, effect, side, histograms) for side in ("Up", "Down"))
             if errors is None or errors.splits_normalisation:
+                if min(up.sum(), down.sum()) <= 0:
+                    channel, name = process.column
+                    raise InputError(
+                        f"Combine needs {effect.histogram!r} to leave {name!r} in {channel!r} a yield."
+                    )
                 up_factor, down_factor = up.sum() / process.yields.sum(), down.sum() / process.yields.sum()
                 up, down = up / up_factor, down / down_factor
                 if max(abs(up_factor - 1), abs(down_factor - 1)) >= LEAST_NORMALISATION:
@@ -108,10 +113,8 @@ def _add_effects(
 def _varied(process: Process, effect: Effect, side: str, histograms: Mapping[Key, Histogram]) -> Floats:
     column, name = process.column, effect.histogram + side
     histogram = histograms.get(Key(column, name))
-    if histogram is None or histogram.values.sum() <= 0:
-        raise InputError(
-            f"Combine needs a positive total for {name} of {column.process!r} in {column.channel!r}."
-        )
+    if histogram is None:
+        raise InputError(f"{column.process!r} in {column.channel!r} has no histogram for {name}.")
     return np.asarray(histogram.values * process.yields.sum() / histograms[Key(column)].values.sum())
 
 
@@ -129,7 +132,7 @@ def _bin_factors(processes: Sequence[Process], errors: BinErrors, first: int) ->
     def events(rows: Flags, index: int) -> float:
         return float(np.floor(0.5 + yields[rows, index].sum() ** 2 / variances[rows, index].sum()))
 
-    for index in np.flatnonzero(variances[counted].any(axis=0)).tolist():
+    for index in np.flatnonzero(variances[counted].any(axis=0) & (errors.threshold >= 0)).tolist():
         is_sparse = events(counted, index) <= errors.threshold
         for rows in np.eye(len(processes), dtype=bool) if is_sparse else (is_signal, ~is_signal):
             total, variance = yields[rows, index].sum(), variances[rows, index].sum()

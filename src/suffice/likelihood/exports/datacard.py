@@ -1,24 +1,18 @@
 """Templates as a datacard and a shapes file for Combine."""
 
-import math
 import os
 import re
 import zlib
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from suffice.core.arrays import Floats
 from suffice.core.errors import InputError
 from suffice.core.files import PathLike, atomic_path
 from suffice.likelihood.exports import names
 from suffice.likelihood.exports.histograms import Contents, family, write_root
-from suffice.likelihood.exports.model import Export, Sample
+from suffice.likelihood.exports.model import Export
 
 _RULE = "-" * 40
-# Combine takes the logarithm of a varied total, so a process that vanishes keeps this share.
-_LEAST_VARIED_SHARE = 1e-3
-# With a smaller share of a variation common to both sides, the tools' blends differ by under 3% of it.
-_LOPSIDED = 0.15
 
 
 def save(export: Export, path: PathLike, inputs: Iterable[PathLike]) -> Path:
@@ -56,16 +50,12 @@ def shapes_path(card: PathLike) -> Path:
 
 
 def _shapes(export: Export) -> Contents:
-    def present(varied: Floats, sample: Sample) -> Floats:
-        return varied if varied.any() else _LEAST_VARIED_SHARE * sample.yields
-
     contents: Contents = {}
     for channel in export.channels:
         folder = f"{channel.name}/" if len(export.channels) > 1 else ""
         contents[folder + names.DATA] = channel.observed, channel.observed
         for s in channel.samples:
-            varied = {name: (present(v.up, s), present(v.down, s)) for name, v in s.variations.items()}
-            contents |= family(folder + s.name, s.yields, s.variances, varied)
+            contents |= family(folder + s.name, s.yields, s.variances, s.variations)
     return contents
 
 
@@ -89,18 +79,16 @@ def _text(export: Export, shapes_file: str) -> str:
         for name, s in by_name.items()
         if s.prior_factor
     ]
-    lopsided = _lopsided(samples)
     for name in dict.fromkeys(name for sample in samples for name in sample.variations):
-        scale = "2" if name in lopsided else "1"
-        nuisances.append([name, "shape", *(scale if name in s.variations else "-" for s in samples)])
+        nuisances.append([name, "shape", *("1" if name in s.variations else "-" for s in samples)])
     table = _aligned(columns + nuisances)
     pattern = "$CHANNEL/$PROCESS" if len(channels) > 1 else "$PROCESS"
     where = "*" if len(channels) > 1 else channels[0].name
     lines = [
-        *_comments(export, bool(lopsided)),
+        *_comments(export),
         f"imax {len(channels)}",
         f"jmax {len(by_name) - 1}",
-        f"kmax {'*' if lopsided else len(nuisances)}",
+        f"kmax {len(nuisances)}",
         _RULE,
         f"shapes * * {shapes_file} {pattern} {names.varied(pattern, '$SYSTEMATIC')}",
         _RULE,
@@ -109,8 +97,6 @@ def _text(export: Export, shapes_file: str) -> str:
         _RULE,
         *table[: len(columns)],
         _RULE,
-        # Combine keeps the first constraint that a nuisance is given.
-        *(f"{name} param 0 0.5 [-2.5,2.5]" for name in lopsided),
         *table[len(columns) :],
         *(
             f"{s.strength} rateParam {where} {s.name} 1 [0,{export.ranges[s.strength]:.0f}]"
@@ -118,35 +104,21 @@ def _text(export: Export, shapes_file: str) -> str:
             if s.strength and s.strength != names.POI
         ),
     ]
-    if export.templates.mc_error:
-        lines += [f"{channel.name} autoMCStats 0" for channel in channels]
+    # A negative threshold adds no errors. Mode 2 keeps a variation whole, without a log-normal part.
+    options = ("0" if export.templates.mc_error else "-1") + (" 0 2" if export.templates.variations else "")
+    if options != "-1":
+        lines += [f"{channel.name} autoMCStats {options}" for channel in channels]
     return "\n".join(lines) + "\n"
 
 
-def _lopsided(samples: list[Sample]) -> list[str]:
-    """List the variations whose up and down factors are far from each other's inverse.
-
-    pyhf blends the two sides within ±1σ, and Combine within ±0.5 of the parameter. Giving the parameter a
-    width of 0.5, and twice the effect, makes them one fit.
-    """
-    found = []
-    for sample in samples:
-        for name, variation in sample.variations.items():
-            if variation.is_moderate:
-                up, down = math.log(variation.up_factor), math.log(variation.down_factor)
-                if abs(up + down) > max(_LOPSIDED * abs(up - down), 2e-3):
-                    found.append(name)
-    return list(dict.fromkeys(found))
-
-
-def _comments(export: Export, has_lopsided: bool) -> list[str]:
+def _comments(export: Export) -> list[str]:
     templates = export.templates
     interest = export.names.processes[templates.signals[0]]
     lines = [f"r scales {interest}. A range that holds its error: --rMax {export.ranges[names.POI]:.0f}"]
     if templates.observed is None:
         lines.insert(0, f"{names.DATA} holds the expected yields, not data.")
-    if has_lopsided:
-        lines.append("A nuisance with a param line has a width of 0.5 and twice the effect, to match pyhf.")
+    if templates.variations:
+        lines.append("The 2 after autoMCStats makes variations change totals linearly, as they do in pyhf.")
     for channel, edges in templates.channel_edges.items():
         where = f" of {export.names.channels[channel]}" if len(templates.slices) > 1 else ""
         lines.append(f"Inner edges of the bins{where}: {edges.tolist()}")

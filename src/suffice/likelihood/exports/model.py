@@ -4,7 +4,7 @@ import math
 import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,24 +16,11 @@ from suffice.likelihood.model import Flags
 if TYPE_CHECKING:
     from suffice.likelihood.templates import Templates
 
-# Past a factor of exp(2), pyhf's polynomial between the down and up factors no longer follows a log-normal.
-WIDEST_PRIOR = 2.0
+# Past this, pyhf's polynomial between the down and up factors no longer follows a log-normal.
+_WIDEST_PRIOR = 2.0
 _RANGE_IN_ERRORS = 10
 _USUAL_RANGE, _WIDEST_RANGE = 10.0, 1e9
 _NOTABLE_CHANGE = 0.05
-
-
-class Variation(NamedTuple):
-    up: Floats
-    down: Floats
-    up_factor: float  # on the sample's total
-    down_factor: float
-
-    @property
-    def is_moderate(self) -> bool:
-        """Whether its effect on the total can be a log-normal factor, as Combine always makes it."""
-        factors = self.up_factor, self.down_factor
-        return math.exp(-WIDEST_PRIOR) <= min(factors) and max(factors) <= math.exp(WIDEST_PRIOR)
 
 
 @dataclass(frozen=True)
@@ -43,7 +30,7 @@ class Sample:
     name: str
     yields: Floats
     variances: Floats
-    variations: dict[str, Variation]  # only those that change it
+    variations: dict[str, tuple[Floats, Floats]]  # only those that change it
     is_signal: bool
     strength: str | None  # the name of its free factor, if it has one
     prior_factor: float | None  # what one standard deviation multiplies the yield by
@@ -136,15 +123,6 @@ class Export:
                     f"In {channel!r} the variations of {listing(processes[absent])} are left out, "
                     "since there is no nominal yield to vary."
                 )
-        samples = [sample for channel in self.channels for sample in channel.samples]
-        extreme = {
-            name for sample in samples for name, own in sample.variations.items() if not own.is_moderate
-        }
-        if extreme:
-            found.append(
-                f"Under {listing(sorted(extreme))} a yield changes over sevenfold. pyhf interpolates that "
-                "linearly, as the figures do. Combine does so exponentially, and will differ."
-            )
         return tuple(found)
 
     def check(self) -> None:
@@ -156,9 +134,9 @@ class Export:
                     f"The yield of {process!r} is {total:g}, and a fit needs it positive. "
                     "Merge it with another process, or leave it out."
                 )
-            if (prior := templates.priors.get(process, 0)) > WIDEST_PRIOR:
+            if (prior := templates.priors.get(process, 0)) > _WIDEST_PRIOR:
                 raise InputError(
-                    f"The prior of {process!r} is {prior:.0%}, and a fit can take {WIDEST_PRIOR:.0%} "
+                    f"The prior of {process!r} is {prior:.0%}, and a fit can take {_WIDEST_PRIOR:.0%} "
                     "at most. Give a fraction (0.1 for 10%), or no prior to let a background float freely."
                 )
         if self.unfit_bins.any():
@@ -185,7 +163,6 @@ class Export:
     def _sample(self, p: int, bins: slice) -> Sample:
         templates, yields, varied = self.templates, self.yields[p, bins], self.varied[:, :, p, bins]
         process = templates.processes[p]
-        factors = (varied.sum(axis=2) / (yields.sum() or math.inf)).tolist()
         changes = (varied != yields).any(axis=(1, 2))
         prior = templates.priors.get(process)
         return Sample(
@@ -194,7 +171,7 @@ class Export:
             # pyhf's factor on a signal cannot move an empty bin, so Combine must not either.
             templates.variances[p, bins] * ((yields > 0) | (process not in templates.signals)),
             {
-                name: Variation(*varied[j], *factors[j])
+                name: (varied[j, 0], varied[j, 1])
                 for j, name in enumerate(self.names.variations.values())
                 if changes[j]
             },

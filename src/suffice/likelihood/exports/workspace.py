@@ -5,9 +5,7 @@ from typing import Any
 import numpy as np
 
 from suffice.likelihood.exports import names
-from suffice.likelihood.exports.model import Export, Sample, Variation
-
-_ROUNDING = 1e-12
+from suffice.likelihood.exports.model import Export, Sample
 
 
 def build(export: Export) -> dict[str, Any]:
@@ -41,21 +39,9 @@ def _sample(sample: Sample, stat_error: str | None) -> dict[str, Any]:
         found.append((sample.strength, "normfactor", None))
     if factor := sample.prior_factor:
         found.append((names.normalisation(sample.name), "normsys", {"hi": factor, "lo": 1 / factor}))
-    for name, variation in sample.variations.items():
-        found += [(name, kind, data) for kind, data in _parts(sample, variation).items()]
+    for name, (up, down) in sample.variations.items():
+        found.append((name, "histosys", {"hi_data": up.tolist(), "lo_data": down.tolist()}))
     if stat_error:
         found.append((stat_error, "staterror", np.sqrt(sample.variances).tolist()))
     modifiers = [{"name": name, "type": kind, "data": data} for name, kind, data in found]
     return {"name": sample.name, "data": sample.yields.tolist(), "modifiers": modifiers}
-
-
-def _parts(sample: Sample, variation: Variation) -> dict[str, Any]:
-    """Split a variation as Combine does, into a factor on the total and a change of shape."""
-    up, down, up_factor, down_factor = variation
-    parts: dict[str, Any] = {}
-    if variation.is_moderate and max(abs(up_factor - 1), abs(down_factor - 1)) > _ROUNDING:
-        parts["normsys"] = {"hi": up_factor, "lo": down_factor}
-        up, down = up / up_factor, down / down_factor
-    if not parts or np.abs(np.array([up, down]) - sample.yields).max() > _ROUNDING * sample.yields.max():
-        parts["histosys"] = {"hi_data": up.tolist(), "lo_data": down.tolist()}
-    return parts
