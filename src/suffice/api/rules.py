@@ -8,7 +8,7 @@ from suffice.api.readable import CUTS, EDGES, FeatureData, fit_readable
 from suffice.api.running import running, warn
 from suffice.api.sources import ColumnNames, Dataset, is_paths, open_scores
 from suffice.binning.criteria import Criterion
-from suffice.binning.fitting import fit_planes
+from suffice.binning.fitting import check_config, fit_planes
 from suffice.binning.reports.results import CutsFit, EdgesFit, QuantizerFit
 from suffice.binning.search.ceiling import ceiling
 from suffice.binning.search.configs import Config, choose_seed
@@ -82,6 +82,7 @@ def fit_quantizer(
         dataset = open_scores(scores, weights, columns, on_cluster=scheduler is not None)
         posed = with_validation(dataset, request, workers, validation, partial(_open_validation, dataset))
         problem = posed.training
+        check_config(problem, config)
         if count is None:
             budget = choose(problem)
             count, reason = budget.n_bins, budget.reason

@@ -45,22 +45,25 @@ def fit_rule(
     raise floors.refuse(len(totals), int(floors.hold(totals).sum()))
 
 
+def check_config(problem: Problem, config: Config) -> None:
+    if config and not problem.labels_are_a_rule:
+        raise InputError(
+            "config names a search over labels, but signed weights, floors and profiled criteria "
+            "need the search over rules. Leave config out, and pass seed if you need one."
+        )
+
+
 def fit_planes(problem: Problem, n_bins: int, config: Config = None) -> Fitted[Quantizer]:
+    check_config(problem, config)
     problem.space.check_bins(n_bins)
     sample = problem.sample()
     if not problem.labels_are_a_rule:
-        if config:
-            raise InputError(
-                "config names a search over labels, but signed weights, floors and profiled criteria "
-                "need the search over rules. Leave config out, and pass seed if you need one."
-            )
-        fitted = fit_rule(problem, sample, lambda smaller, rows: _searched(smaller, rows, n_bins))
-        return in_order(fitted)
+        return in_order(fit_rule(problem, sample, lambda smaller, rows: _searched(smaller, rows, n_bins)))
     fitted = _compiled(problem.on_sample(sample), sample.source, n_bins, config)
     if sample.is_whole:
         return fitted
     rule = streaming.refine(problem.source, problem.space, fitted.rule, sample, problem.workers)
-    return Fitted(rule, problem.assess(rule))
+    return in_order(Fitted(rule, problem.assess(rule)))
 
 
 def in_order(fitted: Fitted[Quantizer]) -> Fitted[Quantizer]:

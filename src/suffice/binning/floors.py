@@ -38,7 +38,7 @@ class Floors:
         return cls(weight, non_negative("min_effective_rows", min_effective_rows))
 
     def __bool__(self) -> bool:
-        return self.weight > 0 or self.effective_rows > 0
+        return bool(self.weight > 0 or self.effective_rows > 0)
 
     def __str__(self) -> str:
         floors = {"min_weight": self.weight, "min_effective_rows": self.effective_rows}
@@ -68,13 +68,15 @@ class Floors:
         return full
 
     def refuse(self, n_bins: int, most_bins: int) -> FloorError:
+        bins = f"{n_bins} bins that each have" if n_bins > 1 else "bin that has"
         fits = (
             f"At most {most_bins} would fit: ask for fewer bins"
             if most_bins
             else "Not even one would fit: add rows"
         )
-        bins = f"{n_bins} bins that each have" if n_bins > 1 else "bin that has"
-        error = FloorError(f"Found no {bins} {self}. {fits}{', or lower the floor' * bool(self)}.")
+        if self:
+            fits += ", or lower the floor"
+        error = FloorError(f"Found no {bins} {self}. {fits}.")
         error.most_bins = most_bins
         return error
 

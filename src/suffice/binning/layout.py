@@ -29,6 +29,11 @@ class Coordinates(NamedTuple):
     n_nuisance: int
     code: int  # LOG_DET or TRACE
 
+    @property
+    def scale(self) -> float:
+        """The gain in the criterion's value for a unit gain in the efficiency, or in its logarithm."""
+        return 1.0 if self.code == TRACE else float(len(self.base) - self.n_nuisance)
+
 
 class Rows(NamedTuple):
     """Rows as the caller gave them, with a float32 copy that only ever proposes and screens."""

@@ -174,7 +174,7 @@ def best_moves(
 def slices(count: int, per_item: int) -> list[slice]:
     """Cut work that must be done in order into calls short enough to stop promptly."""
     size = max(SPAN_WORK // (8 * per_item + 256), 1)
-    return [slice(start, start + size) for start in range(0, count, size)]
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 
 def at_most(margins: Singles, limit: float, expected: int) -> Positions:

@@ -1,6 +1,7 @@
 """Working coordinates for a table and a criterion: which directions carry information, and how much."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from suffice.binning.moments import Moments, measure, remeasure
 from suffice.compiled.sizes import STRIP, padded
 from suffice.core.arrays import Floats
 from suffice.core.blocks import Source, column_names
-from suffice.core.errors import InputError, listing
+from suffice.core.errors import InputError, counted, listing
 from suffice.core.workers import Workers
 
 # With columns scaled to unit information, a direction below this is a redundancy and its rounding:
@@ -18,6 +19,7 @@ from suffice.core.workers import Workers
 REDUNDANT = 1e-12
 # Below this, rounding in I would reach the objective's tenth decimal, so I is measured again.
 ILL_CONDITIONED = 1e-4
+THIN = 1e-10  # scores lie on a line when their variance across it is below this share
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,17 @@ class Space:
         """Return the information that is left to win: the covariance of the rows, in working coordinates."""
         return np.eye(self.rank) - self.coords.base
 
+    @cached_property
+    def line(self) -> Floats | None:
+        """If the scores lie on one line, through zero or not, what projects a row onto it."""
+        if self.rank == 1:
+            return np.asarray(self.coords.whitening[0])
+        scatter = self.scatter()
+        whole = float(scatter.trace()) ** 2
+        if whole - float(np.vdot(scatter, scatter)) > THIN * whole:
+            return None
+        return np.asarray(scatter[scatter.diagonal().argmax()] @ self.coords.whitening)
+
     def least_bins(self) -> int:
         """Each bin after the first informs one more direction than the prior and the mean score do."""
         if self.goal.is_trace:
@@ -55,12 +68,12 @@ class Space:
 
     def check_bins(self, n_bins: int) -> None:
         if n_bins <= self.rank and n_bins < (least := self.least_bins()):
-            why = "Scores that average to zero need one bin more than there are parameters. " * (
-                least > self.rank
-            )
+            why = ""
+            if least > self.rank:
+                why = "Scores that average to zero need one bin more than there are parameters. "
             raise InputError(
-                f"{n_bins} bin{'s' * (n_bins > 1)} cannot measure {self.rank} independent "
-                f"parameter{'s' * (self.rank > 1)}. {why}Ask for at least {least} bins, or add a prior."
+                f"{counted(n_bins, 'bin')} cannot measure {counted(self.rank, 'independent parameter')}. "
+                f"{why}Ask for at least {least} bins, or add a prior."
             )
 
     def raw_planes(self, planes: Floats) -> Floats:

@@ -35,8 +35,24 @@ def move_margins(
     most w (T + T w / W_b − |v|²). The margin is the least of |v|² − T − T w / W_b over the other bins, with
     every rounding error counted against it when `caution` is 1. It is divided by the row's distance, so that
     it says how far the means may drift.
+
+    The constants come from counting roundings, each of relative size ε = ROUNDOFF. For the image y = R x
+    of a row and z of a mean, a squared distance is computed as |y|² + (|z|² − 2 y·z).
+
+    - A sum of r products is off by at most r ε times the sum of their sizes. Rounding its inputs and the
+      few operations after it add under 8 ε. So e = (r + 8) ε bounds each such sum.
+    - The distance is then off by at most e (|y| + |z|)² ≤ 2e (|y|² + |z|²).
+    - y itself is off by at most e ‖R‖ |x|, which moves the distance by 2 |y − z| e ‖R‖ |x|. That is at most
+      e (|y − z|² + ‖R‖² |x|²) ≤ e (2 |y|² + 2 |z|² + ‖R‖² |x|²).
+
+    So the error is within e (4 |y|² + 4 |z|² + ‖R‖² |x|²). Taking 4e |z|² from each plane's offset, and the
+    slack, leaves a lower bound on |v|². For |u|² an upper bound is needed, so that 4e |z|² counts twice.
+    With |z|² ≤ 2 |y|² + 2 |u|², those 8e |z|² are at most 16e |y|² + 16e |u|². The slack thus needs
+    20e |y|², for which it has 24, and the factor on |u|² needs 1 + 16e, for which it has 1 + 32e. What is
+    spare, there and in 2 ‖R‖² |x|², covers terms in e² and the products that follow.
     """
-    rank, first, n_bins = len(bins.root), coords.n_nuisance, len(bins.totals)
+    rank, first = len(bins.root), coords.n_nuisance
+    n_bins = len(bins.totals)
     error = caution * (rank + 8) * ROUNDOFF
     planes, root = empty((n_bins, rank - first + 1), np.float32), empty((rank, rank), np.float32)
     image, distances = empty((1, rank, TILE), np.float32), empty((n_bins, TILE), np.float32)

@@ -7,7 +7,6 @@ from suffice.binning.kernels.signatures import (
     COORDINATES,
     LLOYD_OPTIONS,
     LLOYD_STATE,
-    MARGINS,
     PLANES,
     ROWS,
 )
@@ -16,9 +15,9 @@ from suffice.binning.kernels.totals import add_row, evaluate
 from suffice.binning.layout import Bins, Coordinates, LloydOptions, LloydState, Rows
 from suffice.compiled.compiler import kernel, step
 from suffice.compiled.lanes import bits, load_first, lowest, store
-from suffice.compiled.planes import height, highest
+from suffice.compiled.planes import highest
 from suffice.compiled.primitives import empty, greater, lesser
-from suffice.compiled.signatures import INT, LABELS, MATRIX
+from suffice.compiled.signatures import LABELS, MATRIX
 from suffice.compiled.sizes import TILE, zeros
 from suffice.core.arrays import Floats, Labels, Singles
 
@@ -51,19 +50,11 @@ def reassign(rows: Rows, coords: Coordinates, planes: Singles, labels: Labels, t
             changed &= changed - 1
 
 
-@kernel(ROWS, PLANES, INT, MARGINS)
-def measure_gaps(rows: Rows, planes: Singles, which: int, gaps: Singles) -> None:
-    """Write how far one plane lies below the highest, for each row. `gaps` is padded to whole tiles."""
-    for tile in range(len(rows.tiles)):
-        top = highest(rows.tiles, tile, planes)[0]
-        store(gaps, (tile * TILE,), top - height(rows.tiles, tile, planes, which))
-
-
 @kernel(COORDINATES, BINS, PLANES)
 def planes_from_means(coords: Coordinates, bins: Bins, planes: Singles) -> None:
     """Set the planes that send a row to the nearest mean. An empty bin keeps the plane it had."""
     rank = len(bins.root)
-    for which in range(len(planes)):
+    for which in range(lesser(len(planes), len(bins.totals))):
         if bins.share[which] > 0.0:
             offset = 0.0
             for j in range(rank):

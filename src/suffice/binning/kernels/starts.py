@@ -101,8 +101,12 @@ def seed_cells(rows: Rows, coords: Coordinates, bins: Bins, n_kept: int, seed: i
 def find_partner(
     coords: Coordinates, bins: Bins, cell: int, costs: Floats, partners: Positions, work: Floats
 ) -> None:
-    """Find the cell whose union with `cell` loses least in the present metric (Ward's cost)."""
-    costs[cell], own = np.inf, bins.share[cell]
+    """Find the cell whose union with `cell` loses least in the present metric (Ward's cost). There is one."""
+    own = bins.share[cell]
+    # Any other cell will do if every cost overflows.
+    costs[cell], partners[cell] = np.inf, 0
+    while partners[cell] == cell or not bins.share[partners[cell]] > 0.0:
+        partners[cell] += 1
     for k in range(0, len(bins.share), GROUP):
         distance, share = repeat(0.0, GROUP), load(bins.share, (k,), GROUP)
         for a in range(coords.n_nuisance, len(bins.root)):
@@ -147,10 +151,10 @@ def merge_down(coords: Coordinates, cells: Bins, planes: Singles) -> None:
             cells.totals[goes, j] = 0.0
         update_mean(coords, cells, stays)
         update_mean(coords, cells, goes)
-        for cell in range(n_cells):
+        excess -= 1
+        for cell in range(n_cells if excess else 0):
             if cells.share[cell] > 0.0 and (partners[cell] == stays or partners[cell] == goes):
                 find_partner(coords, cells, cell, costs, partners, work)
-        excess -= 1
     filled = 0
     for cell in range(n_cells):
         keep = cells.share[cell] > 0.0

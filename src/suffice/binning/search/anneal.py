@@ -27,7 +27,8 @@ def anneal(state: Labelling) -> None:
         state.rows, state.coords, bins, state.labels, np.tile(near, len(COOLING)), temperatures, NO_VALUES
     )
     state.recount()
-    if not state.value > before + 1e-12:
+    if state.value > before + 1e-12:
+        state.record()
+    else:
         state.labels[:] = old_labels
         state.recount()
-    state.record()

@@ -4,22 +4,26 @@ With the metric frozen, a dynamic programme is exact. Its answer is a start, whi
 improve. The criterion lies below its tangent, so the same programme also bounds what else could be better.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from suffice.binning.floors import Floors
+from suffice.binning.floors import FloorError, Floors
 from suffice.binning.kernels.intervals import cut_grid
-from suffice.binning.layout import SQUARES, SUMS, WEIGHT, Coordinates
+from suffice.binning.layout import COUNT, SQUARES, SUMS, WEIGHT, Coordinates
 from suffice.binning.rows import derive
-from suffice.binning.search.cells import softened, values_with
-from suffice.binning.search.thresholds import thin_places
+from suffice.binning.search.cells import cell_totals, softened, values_with
+from suffice.binning.search.thresholds import Thresholds, find_thresholds, thin_places
 from suffice.compiled.sizes import GROUP, padded
 from suffice.core import progress
 from suffice.core.arrays import Floats, Positions
+from suffice.core.blocks import Block
 
+Outcome = TypeVar("Outcome")
+
+MOST_GAPS = 1 << 14
 MOST_POINTS, COARSE_POINTS = 2048, 192  # that one dynamic programme chooses among
 MOST_ENUMERATED_POINTS, ENUMERATION_WORK = 128, 1 << 20
 GAIN = 1e-12
@@ -128,7 +132,7 @@ class Intervals:
     def _programme(self, n_bins: int, most_points: int) -> Programme:
         points = thin_places(len(self.running), max(most_points, 2 * n_bins))
         if self.floors and len(points) < len(self.running):
-            points = np.union1d(points, self._tightest(n_bins))
+            points = np.union1d(points, np.r_[self._tightest(n_bins), self._quantiles(n_bins)])
         points = np.union1d(points, self.breaks)
         return Programme(self.running, points, self.coords, n_bins, self.floors, self.breaks)
 
@@ -143,6 +147,15 @@ class Intervals:
                     break
                 points.append(points[-1] + int(met.argmax()))
         return points
+
+    def _quantiles(self, n_bins: int) -> Positions:
+        """List the points around each quantile, by rows and by weight, where `_tightest` may not do."""
+        found = []
+        for column in (COUNT, self.floors.column):
+            below = np.maximum.accumulate(self.running[:, column])
+            above = below.searchsorted(np.arange(1, n_bins) / n_bins * below[-1])
+            found += [above - 1, above, above + 1]
+        return np.concatenate(found).clip(0, len(self.running) - 1)
 
     def _valued(self, points: Positions) -> Cutting:
         return Cutting(derive(self.coords, self.totals(points))[1], points)
@@ -199,3 +212,34 @@ class Intervals:
 
 def _value(cutting: Cutting) -> float:
     return cutting.value
+
+
+def best_gaps(
+    values: Floats,
+    block: Block,
+    coords: Coordinates,
+    floors: Floors,
+    n_bins: int,
+    round_to: float | str | None = None,
+    most_points: int = MOST_POINTS,
+) -> tuple[Thresholds, Positions]:
+    """Return the places at which the rows' `values` may be cut, and the best. Missing values lie highest."""
+
+    def search(thresholds: Thresholds) -> tuple[Thresholds, Positions]:
+        cells = cell_totals(block, thresholds.cells(values), thresholds.n_cells + 1, coords)
+        used = cells if cells[-1, COUNT] else cells[:-1]
+        return thresholds, Intervals(used, coords, floors).best(n_bins, most_points).points[1:-1] - 1
+
+    return with_enough_gaps(search, values, round_to)
+
+
+def with_enough_gaps(
+    search: Callable[[Thresholds], Outcome], values: Floats, round_to: float | str | None
+) -> Outcome:
+    """Search among a limited number of gaps, or among all if the floors are too tight for that."""
+    try:
+        return search(find_thresholds(values, MOST_GAPS, round_to))
+    except FloorError:
+        if len(values) <= MOST_GAPS:
+            raise
+    return search(find_thresholds(values, len(values), round_to))

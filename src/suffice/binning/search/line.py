@@ -9,11 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from suffice.binning.kernels.intervals import cut_line
-from suffice.binning.space import Space
 from suffice.core import progress
 from suffice.core.arrays import Floats, Labels, Positions
 
-THIN = 1e-10  # scores lie on a line when their variance across it is below this share
 COARSE_POINTS = 2048
 GUESSES = 6
 
@@ -25,17 +23,6 @@ class Path(NamedTuple):
     @property
     def n_bins(self) -> int:
         return len(self.points) - 1
-
-
-def line_direction(space: Space) -> Floats | None:
-    """If the scores lie on one line, through zero or not, return what projects a row onto it."""
-    if space.rank == 1:
-        return np.asarray(space.coords.whitening[0])
-    scatter = space.scatter()
-    whole = float(scatter.trace()) ** 2
-    if whole - float(np.vdot(scatter, scatter)) > THIN * whole:
-        return None
-    return np.asarray(scatter[scatter.diagonal().argmax()] @ space.coords.whitening)
 
 
 def project(scores: Floats, direction: Floats) -> Floats:

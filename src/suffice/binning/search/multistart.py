@@ -45,8 +45,7 @@ class MultiStart:
         if size < n_rows / 2.5:
             some = sample(rows, ROWS_PER_CELL * size, coords, self.seed, workers)
             self.cells = condense(some, size, coords, self.seed + 1, workers)
-        # Gains in the criterion's value are judged per unit of efficiency.
-        self.scale = 1.0 if coords.code == TRACE else float(len(coords.base) - coords.n_nuisance)
+        self.scale = coords.scale
         self.plain = empty_bins(coords, 1)
         self.plain.root[:] = np.eye(len(coords.base))
 

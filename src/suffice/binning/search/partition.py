@@ -12,11 +12,11 @@ from suffice.binning.reports.stability import best_single_move
 from suffice.binning.search import textbook
 from suffice.binning.search.anneal import anneal
 from suffice.binning.search.configs import Config, MahalanobisLloydConfig
-from suffice.binning.search.line import best_intervals, line_direction, project
+from suffice.binning.search.line import best_intervals, project
 from suffice.binning.search.multistart import MultiStart
 from suffice.binning.search.planes import search_planes
 from suffice.binning.search.settle import Labelling
-from suffice.binning.search.starting import from_planes, refill
+from suffice.binning.search.starting import from_planes, refill, require_distinct_means
 from suffice.binning.space import Space
 from suffice.compiled.planes import highest_planes
 from suffice.core.arrays import Floats, Labels
@@ -51,13 +51,12 @@ def partition(
     if isinstance(config, MahalanobisLloydConfig):
         textbook.guarded_lloyd(state, space)
         if config.guard == "reject":
-            state.scans += 1
-            stable = best_single_move(rows, space.coords, state.labels, state.bins, workers).stable
+            stable = _is_stable(state)
             planes, ruled = _nearest_means(state, space)
             return Partition(state, stable, planes, _adopt_unweighted(state, ruled) if stable else 0)
     if config:
         textbook.best_first(state)
-    elif labels is None and line_direction(space) is None:
+    elif labels is None and space.line is None:
         anneal(state)
     return finish(state, space, reorder=labels is None)
 
@@ -75,20 +74,29 @@ def finish(state: Labelling, space: Space, reorder: bool = True) -> Partition:
             _reorder(state, space)
         planes, ruled = _nearest_means(state, space)
         strays = _adopt_unweighted(state, ruled)
+        if strays:
+            require_distinct_means(state)
         # Under a profiled criterion a row can rightly lie beyond its bin's border.
         if not strays or space.coords.n_nuisance or attempt == MOST_REPAIRS:
             break
         state.labels = ruled
         state.recount()
         refill(state)
-    state.close()
-    return Partition(state, True, planes, strays)
+        state.record()
+    # The last entry is for these same labels, whose value has since been added up in another order.
+    state.history[-1] = state.value
+    return Partition(state, state.is_settled or _is_stable(state), planes, strays)
+
+
+def _is_stable(state: Labelling) -> bool:
+    state.scans += 1
+    return best_single_move(state.rows, state.coords, state.labels, state.bins, state.workers).stable
 
 
 def _start(rows: Rows, space: Space, n_bins: int, seed: int, workers: Workers) -> Labelling:
     coords = space.coords
-    if (direction := line_direction(space)) is not None:
-        labels = best_intervals(project(rows.scores, direction), rows.weights, n_bins)
+    if space.line is not None:
+        labels = best_intervals(project(rows.scores, space.line), rows.weights, n_bins)
         state = Labelling(rows, coords, labels, n_bins, workers)
         state.recount()
         refill(state)

@@ -9,21 +9,22 @@ import numpy as np
 
 from suffice.binning.floors import FloorError, Floors
 from suffice.binning.layout import Coordinates, Rows
-from suffice.binning.search.cells import cell_totals
 from suffice.binning.search.coreset import sample
-from suffice.binning.search.intervals import Intervals
-from suffice.binning.search.line import line_direction, project
+from suffice.binning.search.intervals import best_gaps
+from suffice.binning.search.line import project
 from suffice.binning.search.multistart import MultiStart
-from suffice.binning.search.plane_search import NOTHING, Candidate, PlaneSearch, begin
+from suffice.binning.search.plane_search import NOTHING, PlaneSearch, begin
 from suffice.binning.search.starting import fill_planes
-from suffice.binning.search.thresholds import find_thresholds
 from suffice.binning.space import Space
 from suffice.core.arrays import Floats, Singles, read_only
 from suffice.core.blocks import Block
 from suffice.core.workers import Workers
 
 SAMPLE_ROWS, ROWS_PER_BIN = 16_000, 400  # that the starts are compared on
-SLAB_GAPS = 1 << 14
+# Each start gets a short trial, and the best goes on. With many bins, all starts end about as well.
+N_STARTS, MOST_BINS_TO_COMPARE = 3, 64
+TRIAL_STEPS, TRIAL_STAGE = 6, 1
+MOST_STEPS, POLISH_STEPS = 60, 12
 
 
 def search_planes(
@@ -37,28 +38,37 @@ def search_planes(
     starts: list[Singles] | None = None,
 ) -> Floats:
     """Return the best planes found, over working coordinates."""
-    noise = 2 * space.moments.squares * space.coords.per_weight**2 * for_new_rows
-    line, best = line_direction(space), NOTHING
-    heavy_enough = n_bins * floors.weight <= space.moments.weight
-    if line is None and heavy_enough and n_bins * floors.effective_rows <= len(rows.scores):
-        some = sample(rows, max(SAMPLE_ROWS, ROWS_PER_BIN * n_bins), space.coords, seed % (1 << 62), workers)
+    coords, line = space.coords, space.line
+    noise = 2 * space.moments.squares * coords.per_weight**2 if for_new_rows else 0.0
+    has_room = n_bins * floors.weight <= space.moments.weight and n_bins * floors.effective_rows <= len(
+        rows.scores
+    )
+    if line is None and has_room:
+        some = sample(rows, max(SAMPLE_ROWS, ROWS_PER_BIN * n_bins), coords, seed % (1 << 62), workers)
         thinning = 1.0 if some is rows else space.moments.squares / float(np.square(some.weights).sum())
         thinned = replace(floors, effective_rows=floors.effective_rows * thinning)
+
+        def try_out(planes: Singles) -> PlaneSearch:
+            search = PlaneSearch(some, space, begin(planes, space), thinned, noise, workers)
+            search.run(TRIAL_STEPS, TRIAL_STAGE)
+            return search
+
         starts = starts or find_starts(rows, space, n_bins, seed, workers)
-        found = [
-            PlaneSearch(some, space.coords, begin(planes, space), thinned, noise, workers).run()
-            for planes in starts
-        ]
-        best = max(found, key=_value)
-        if some is not rows and best is not NOTHING:
-            best = PlaneSearch(rows, space.coords, best, floors, noise, workers).polish()
-    if best is NOTHING:
-        slabs = _slabs(rows, space, n_bins, floors, line)
-        if line is None:
-            best = PlaneSearch(rows, space.coords, begin(slabs, space), floors, noise, workers).run()
-        if best is NOTHING:
-            return slabs
-    return best.planes.astype(np.float64)
+        trials = workers.map(try_out, starts, len(starts) * TRIAL_STEPS * n_bins * some.tiles.size)
+        for search in sorted(trials, key=lambda trial: -trial.top.value):
+            search.run(MOST_STEPS)
+            if some is not rows and search.top is not NOTHING:
+                search = PlaneSearch(rows, space, search.top, floors, noise, workers)
+                search.iterate(POLISH_STEPS)
+            if (best := search.finish()) is not None:
+                return best
+    slabs = _slabs(rows, space, n_bins, floors)
+    if line is None:
+        search = PlaneSearch(rows, space, begin(slabs, space), floors, noise, workers)
+        search.run(MOST_STEPS)
+        if (best := search.finish()) is not None:
+            return best
+    return slabs
 
 
 def unsigned(rows: Rows, space: Space) -> tuple[Rows, Coordinates]:
@@ -74,32 +84,31 @@ def find_starts(rows: Rows, space: Space, n_bins: int, seed: int, workers: Worke
     rows, coords = unsigned(rows, space)
     multistart = MultiStart(rows, coords, n_bins, seed, workers)
     starts = []
-    for start in multistart.distinct(multistart.run_fresh(n_bins), 3, np.inf):
+    for start in multistart.distinct(
+        multistart.run_fresh(n_bins), N_STARTS if n_bins <= MOST_BINS_TO_COMPARE else 1, np.inf
+    ):
         fill_planes(rows, coords, start.planes, workers)
         starts.append(start.planes)
     return starts
 
 
-def _slabs(rows: Rows, space: Space, n_bins: int, floors: Floors, line: Floats | None) -> Floats:
+def _slabs(rows: Rows, space: Space, n_bins: int, floors: Floors) -> Floats:
     """Cut along one direction. That is exact on a line, and elsewhere meets any floors that can be met so."""
-    coords, scatter = space.coords, space.scatter()
-    axes = [np.linalg.eigh(scatter)[1][:, -1], *(np.eye(space.rank)[::-1][:3] if line is None else [])]
+    coords, block = space.coords, Block(rows.scores, rows.weights, 0)
+    axes = [np.linalg.eigh(space.scatter())[1][:, -1]]
+    if space.line is None:
+        axes += list(np.eye(space.rank)[::-1][:3])
     refusals = []
     for axis in axes:
         direction = axis @ coords.whitening
         values = project(rows.scores, direction) - direction @ space.moments.mean
-        grid = find_thresholds(values, SLAB_GAPS)
-        cells = cell_totals(Block(rows.scores, rows.weights, 0), grid.cells(values), grid.n_cells, coords)
         try:
-            gaps = Intervals(cells, coords, floors).best(n_bins).points[1:-1] - 1
+            thresholds, gaps = best_gaps(values, block, coords, floors, n_bins)
         except FloorError as refusal:
             refusals.append(refusal)
             continue
-        edges, steps = (grid.below[gaps] + grid.above[gaps]) / 2, np.arange(n_bins) - n_bins // 2
+        edges = (thresholds.below[gaps] + thresholds.above[gaps]) / 2
+        slopes = np.outer(np.arange(n_bins) - n_bins // 2, axis)
         offsets = -np.r_[0.0, edges.cumsum()]
-        return np.column_stack([np.outer(steps, axis), offsets - offsets[n_bins // 2]])
+        return np.column_stack([slopes, offsets - offsets[n_bins // 2]])
     raise max(refusals, key=lambda refusal: refusal.most_bins)
-
-
-def _value(candidate: Candidate) -> float:
-    return candidate.value

@@ -40,10 +40,15 @@ class Labelling:
         workers: Workers,
         others: Floats | float = 0.0,
     ) -> None:
-        self.rows, self.coords, self.labels, self.workers, self.others = rows, coords, labels, workers, others
+        self.rows = rows
+        self.coords = coords
+        self.labels = labels
+        self.workers = workers
+        self.others = others
         self.bins: Bins = empty_bins(coords, n_bins)
         self.value = -np.inf
-        self.history: list[float] = []
+        self.is_settled = False  # whether the last sweep found nothing to move
+        self.history: list[float] = []  # the value after every change of labels that was kept
         self.moves = self.scans = self.proposals = self.steps = 0
 
     def recount(self) -> None:
@@ -56,14 +61,7 @@ class Labelling:
         self.value = totals.evaluate(self.coords, self.bins)
 
     def record(self) -> None:
-        if self.value > (self.history[-1] if self.history else -np.inf):
-            self.history.append(self.value)
-
-    def close(self) -> None:
-        """End the record on the present value, which rounding alone may have put below the last entry."""
-        while self.history and self.history[-1] >= self.value:
-            self.history.pop()
-        self.record()
+        self.history.append(self.value)
 
     def relabel(self, order: Labels) -> None:
         """Make bin `order[k]` bin k."""
@@ -84,15 +82,17 @@ class Labelling:
         idle = 0
         while idle < MOST_IDLE_SWEEPS:
             progress.report("sweep {}, objective {:.8f}", self.scans + 1, self.value)
-            before = self.value
-            if not self._round(self.rows, self.labels, margins := self.move_margins()):
+            before, margins = self.value, self.move_margins()
+            self.is_settled = not self._round(self.rows, self.labels, margins)
+            if self.is_settled:
                 break
             if self.bins.totals[:, WEIGHT].min() * self.coords.per_weight < LIGHT:
                 self.recount()
             else:
                 self.evaluate()
             self.record()
-            idle += not self.value > before + 1e-14
+            if not self.value > before + 1e-14:
+                idle += 1
         return margins
 
     def make_moves(self, rows: Rows, labels: Labels, positions: Positions, values: Floats = NO_VALUES) -> int:

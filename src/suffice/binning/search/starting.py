@@ -8,8 +8,12 @@ from suffice.binning.kernels import lloyd
 from suffice.binning.layout import COUNT, Coordinates, Rows
 from suffice.binning.search.settle import Labelling
 from suffice.core.arrays import Floats, Singles
-from suffice.core.errors import InputError
+from suffice.core.errors import InputError, counted
 from suffice.core.workers import Workers
+
+# Planes part two means by heights that differ by the square of their distance. Below this distance, in
+# working coordinates, that is within a few thousand roundings of float64.
+RESOLUTION = 1e-6
 
 
 class TooFewRows(InputError):
@@ -48,15 +52,33 @@ def refill(state: Labelling) -> None:
             differs |= column != column[members][state.labels]
         mixed = np.bincount(state.labels[differs & weighted], minlength=len(counts)) > 0
         if not mixed.any():
-            distinct = len(np.unique(rows.scores[members[counts > 0]], axis=0))
-            raise TooFewRows(
-                f"The scores have {distinct} distinct row{'s' * (distinct > 1)} with weight, too few for "
-                f"{len(counts)} bins. Ask for at most {distinct}."
-            )
+            raise _too_few(state, _count_distinct_means(state))
         row = int(np.where(weighted & mixed[state.labels], _losses(state), -1.0).argmax())
         equal = (state.labels == state.labels[row]) & (rows.scores == rows.scores[row]).all(axis=1)
         state.labels[equal] = counts.argmin()
         state.recount()
+
+
+def require_distinct_means(state: Labelling) -> None:
+    """Refuse bins that only part rows which differ by rounding."""
+    if (distinct := _count_distinct_means(state)) < len(state.bins.totals):
+        raise _too_few(state, distinct)
+
+
+def _count_distinct_means(state: Labelling) -> int:
+    means = state.bins.means[:, np.flatnonzero(state.bins.totals[:, COUNT])].T
+    count = 0
+    while len(means):
+        means = means[np.abs(means - means[0]).max(axis=1) > RESOLUTION]
+        count += 1
+    return count
+
+
+def _too_few(state: Labelling, distinct: int) -> TooFewRows:
+    return TooFewRows(
+        f"The scores have {counted(distinct, 'distinct row')} with weight, rounding apart, too few for "
+        f"{len(state.bins.totals)} bins. Ask for at most {distinct}."
+    )
 
 
 def _losses(state: Labelling) -> Floats:

@@ -43,5 +43,5 @@ def best_first(state: Labelling) -> None:
         moved = moved or state.make_moves(rows, labels, queue, values)
         if not moved:
             return
-        for state.value in values[:moved].tolist():
-            state.record()
+        state.history += values[:moved].tolist()
+        state.value = state.history[-1]
