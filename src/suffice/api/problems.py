@@ -11,7 +11,7 @@ from suffice.binning import holdout
 from suffice.binning.criteria import Criterion
 from suffice.binning.fitting import Fitted
 from suffice.binning.floors import Floors
-from suffice.binning.problem import Problem
+from suffice.binning.problem import Problem, first_pass
 from suffice.binning.reports.assess import Assessment, assess
 from suffice.binning.reports.held_out import judge
 from suffice.binning.reports.report import InformationReport
@@ -45,9 +45,9 @@ def make_problem(
 ) -> Problem:
     """Pose the problem on the dataset, or on `source`, which is a part of it."""
     source = source or dataset.source
-    space = make_space(source, request.criterion, workers)
+    space, pool = first_pass(source, request.criterion, request.seed, workers)
     floors = Floors.given(request.min_weight, request.min_effective_rows, space.moments.signed)
-    return Problem(source, request.criterion, space, floors, request.seed, workers, dataset.outcome)
+    return Problem(source, request.criterion, space, floors, request.seed, workers, dataset.outcome, pool)
 
 
 def with_validation(

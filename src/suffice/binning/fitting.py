@@ -62,8 +62,7 @@ def fit_planes(problem: Problem, n_bins: int, config: Config = None) -> Fitted[Q
     fitted = _compiled(problem.on_sample(sample), sample.source, n_bins, config)
     if sample.is_whole:
         return fitted
-    rule = streaming.refine(problem.source, problem.space, fitted.rule, sample, problem.workers)
-    return in_order(Fitted(rule, problem.assess(rule)))
+    return in_order(Fitted(*streaming.refine(problem, fitted.rule, sample)))
 
 
 def in_order(fitted: Fitted[Quantizer]) -> Fitted[Quantizer]:

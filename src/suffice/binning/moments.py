@@ -44,8 +44,11 @@ class Moments:
 
 
 def measure(source: Source, workers: Workers) -> Moments:
-    """Add up a source's moments. Bad values show in the sums, so good tables pay nothing for the checks."""
-    moments = source.add_up(block_moments, workers)
+    return checked(source, source.add_up(block_moments, workers), workers)
+
+
+def checked(source: Source, moments: Moments, workers: Workers) -> Moments:
+    """Refuse a source's bad values. They show in its moments, so good tables pay nothing for the checks."""
     diagonal = moments.matrix.diagonal().tolist()
     if not all(SMALLEST < abs(entry) < LARGEST for entry in [*diagonal, moments.squares]):
         _explain(source, moments, workers)

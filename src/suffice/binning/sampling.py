@@ -1,5 +1,11 @@
-"""A reweighted sample of a source, small enough to search in memory."""
+"""A reweighted sample of a source, small enough to search in memory.
 
+Rows are drawn evenly, which keeps effective rows in proportion, or by worth: half by weight and half by
+information. A stream's first pass draws both kinds before it knows the totals, and thins them as it learns.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
@@ -7,15 +13,20 @@ import numpy as np
 
 from suffice.binning import rows as passes
 from suffice.binning.kernels import coreset
-from suffice.binning.layout import Coordinates
-from suffice.binning.space import Space
+from suffice.binning.layout import LOG_DET, Coordinates
+from suffice.binning.moments import Moments, block_moments, checked
+from suffice.binning.space import REDUNDANT, Space
+from suffice.compiled.sizes import STRIP, padded
 from suffice.core import seeds
-from suffice.core.arrays import Floats, Labels
+from suffice.core.arrays import Floats, Positions
 from suffice.core.blocks import Block, MemorySource, Source, join, source_like
 from suffice.core.workers import Workers
 
-SAMPLE_VALUES = 1 << 21
+SAMPLE_VALUES, POOL_FEATURE_VALUES = 1 << 21, 1 << 22
 MOST_SAMPLE_ROWS = 400_000
+# The first pass's rows will not do if they miss this share of the worth, or multiply the variance this much.
+MOST_MISSED, MOST_VARIANCE = 0.1, 3.0
+EVENLY, BY_WORTH, THINNING = range(3)  # streams of random numbers
 
 
 class Subsample(NamedTuple):
@@ -27,56 +38,157 @@ class Subsample(NamedTuple):
         return not len(self.chances)
 
 
+class Drawn(NamedTuple):
+    block: Block  # with the rows' own weights
+    chances: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """The rows that were drawn in the first pass over `source`, enough for samples of `size`."""
+
+    source: Source
+    size: int
+    evenly: Drawn
+    by_worth: Drawn
+    gaps: Block
+
+
+def survey(source: Source, seed: int, workers: Workers) -> tuple[Moments, Pool]:
+    """Add up a stream's moments, and draw from it, in one pass."""
+    outcomes = iter(source.map(partial(_survey_block, seed), workers))
+    moments, size, even_part, worth_part, gaps = next(outcomes)
+    evenly, by_worth = [even_part], [worth_part]
+    generator, n_held = seeds.generator(seed, THINNING), 0
+    for more, _, even_part, worth_part, own_gaps in outcomes:
+        moments += more
+        evenly.append(even_part)
+        by_worth.append(worth_part)
+        gaps = join([gaps, own_gaps]).gaps() if len(own_gaps.scores) else gaps
+        n_held += len(even_part.chances)
+        if n_held > size:
+            evenly = [_thinned(_joined(evenly), size / moments.n_rows, generator)]
+            by_worth = [_joined(by_worth)]
+            if coords := _rough_coordinates(moments):
+                by_worth = [_thinned(by_worth[0], size * _worth(by_worth[0].block, coords), generator)]
+            n_held = 0
+    return checked(source, moments, workers), Pool(source, size, _joined(evenly), _joined(by_worth), gaps)
+
+
 def draw(
-    source: Source, space: Space, evenly: bool, seed: int, workers: Workers, most_rows: int = MOST_SAMPLE_ROWS
+    source: Source,
+    space: Space,
+    evenly: bool,
+    seed: int,
+    workers: Workers,
+    most_rows: int = MOST_SAMPLE_ROWS,
+    pool: Pool | None = None,
 ) -> Subsample:
-    """Draw by weight and information, or `evenly`, which keeps effective rows in proportion."""
-    size = min(most_rows, SAMPLE_VALUES // source.n_columns)
-    if space.moments.n_rows <= size:
-        whole = (
-            source
-            if isinstance(source, MemorySource)
-            else source_like(join(list(source.map(_same, workers))), source)
-        )
-        return Subsample(whole, np.empty(0))
-    task = (
-        partial(_draw_evenly, size / space.moments.n_rows)
-        if evenly
-        else partial(_draw_by_worth, space.coords, size)
+    """Draw from the pool if it will do, and otherwise make a pass."""
+    n_rows, size = space.moments.n_rows, min(most_rows, SAMPLE_VALUES // source.n_columns)
+    pool = pool if pool and pool.source is source and min(size, n_rows) <= pool.size else None
+    if n_rows <= size:
+        if isinstance(source, MemorySource):
+            return Subsample(source, np.empty(0))
+        whole = pool.evenly.block if pool else join(list(source.map(_same, workers)))
+        return Subsample(source_like(whole, source), np.empty(0))
+    if pool and (drawn := _from_pool(pool, space, evenly, size, seed)):
+        return _reweighted(drawn, pool.gaps, source)
+    task = partial(_evenly, size / n_rows) if evenly else partial(_by_worth, space.coords, size)
+    parts, gaps = zip(*source.map(partial(_with_gaps, partial(task, seed)), workers), strict=True)
+    return _reweighted(_joined(parts), join(gaps).gaps(), source)
+
+
+def _survey_block(seed: int, block: Block) -> tuple[Moments, int, Drawn, Drawn, Block]:
+    """Draw as if the stream ended here, which is at least as many rows as will be needed."""
+    n_rows, n_columns = block.scores.shape
+    size = min(
+        MOST_SAMPLE_ROWS, SAMPLE_VALUES // n_columns, POOL_FEATURE_VALUES // (block.features.shape[1] + 1)
     )
-    blocks, chances = zip(*source.map(partial(task, seed), workers), strict=True)
-    return Subsample(source_like(join(blocks), source), np.concatenate(chances))
+    chance = size / (block.start + n_rows)
+    moments = block_moments(block)
+    coords = _rough_coordinates(moments)
+    by_worth = _by_worth(coords, chance * n_rows, seed, block) if coords else _evenly(0.0, seed, block)
+    return moments, size, _evenly(chance, seed, block), by_worth, block.gaps()
+
+
+def _rough_coordinates(moments: Moments) -> Coordinates | None:
+    """Whiten the scatter about the mean. Signed or unusable values give None, and are not drawn by worth."""
+    if moments.signed or not moments.weight > 0 or not np.isfinite(moments.matrix).all():
+        return None
+    mean = moments.mean
+    scale = np.sqrt(moments.information.diagonal() / moments.weight)
+    scale[scale == 0] = 1.0
+    scatter = (moments.information / moments.weight - np.outer(mean, mean)) / scale / scale[:, None]
+    strengths, directions = np.linalg.eigh(scatter)
+    whitening = (directions / np.sqrt(np.maximum(strengths, REDUNDANT))).T / scale
+    origin = np.zeros(padded(len(mean), STRIP))
+    origin[: len(mean)] = mean
+    base = np.diag(np.where(strengths > REDUNDANT, 0.0, 1.0))
+    return Coordinates(origin, np.ascontiguousarray(whitening), base, 1 / moments.weight, 0, LOG_DET)
+
+
+def _worth(block: Block, coords: Coordinates) -> Floats:
+    """Return each row's share of the worth, as `kernels.coreset.draw_sample` defines it."""
+    places = (block.scores - coords.origin[: block.scores.shape[1]]) @ coords.whitening.T
+    scatter = max(len(coords.base) - coords.base.trace(), coreset.LEAST_SCATTER)
+    lengths = np.einsum("ia,ia->i", places, places) / scatter
+    return np.asarray(block.all_weights() * coords.per_weight * (1 + lengths) / 2)
+
+
+def _from_pool(pool: Pool, space: Space, evenly: bool, size: int, seed: int) -> Drawn | None:
+    generator = seeds.generator(seed, THINNING, size)
+    if evenly:
+        return _thinned(pool.evenly, size / space.moments.n_rows, generator)
+    worth, chances = _worth(pool.by_worth.block, space.coords), pool.by_worth.chances
+    wanted = np.minimum(size * worth, 1.0)
+    shortfalls = wanted / chances
+    variance = shortfalls @ np.maximum(shortfalls, 1.0) / max(shortfalls.sum(), 1.0)
+    if abs(np.sum(worth / chances) - 1) > MOST_MISSED or variance > MOST_VARIANCE:
+        return None
+    return _thinned(pool.by_worth, wanted, generator)
+
+
+def _thinned(drawn: Drawn, most: Floats | float, generator: np.random.Generator) -> Drawn:
+    """Drop rows at random, so that none has had more than this chance."""
+    chances = np.minimum(drawn.chances, most)
+    kept = np.flatnonzero(generator.random(len(chances)) * drawn.chances < chances)
+    return Drawn(drawn.block.part(kept), chances[kept])
+
+
+def _joined(parts: Iterable[Drawn]) -> Drawn:
+    blocks, chances = zip(*parts, strict=True)
+    return Drawn(join(blocks), np.concatenate(chances))
+
+
+def _reweighted(drawn: Drawn, gaps: Block, source: Source) -> Subsample:
+    block = drawn.block._replace(weights=drawn.block.all_weights() / drawn.chances)
+    return Subsample(
+        source_like(join([block, gaps]), source), np.r_[drawn.chances, np.ones(len(gaps.scores))]
+    )
 
 
 def _same(block: Block) -> Block:
     return block
 
 
-def _drawn(block: Block, positions: Labels, chances: Floats) -> tuple[Block, Floats]:
-    part = block.part(positions)
-    gaps = block.gaps()
-    return join([part._replace(weights=part.all_weights() / chances), gaps]), np.r_[
-        chances, np.ones(len(gaps.scores))
-    ]
+def _with_gaps(task: "partial[Drawn]", block: Block) -> tuple[Drawn, Block]:
+    return task(block), block.gaps()
 
 
-def _draw_evenly(chance: float, seed: int, block: Block) -> tuple[Block, Floats]:
-    generator, n_rows = seeds.generator(seed, block.start), len(block.scores)
-    positions = np.sort(generator.choice(n_rows, generator.binomial(n_rows, chance), replace=False))
-    return _drawn(block, positions.astype(np.int32), np.full(len(positions), chance))
+def _evenly(chance: float, seed: int, block: Block) -> Drawn:
+    generator = seeds.generator(seed, EVENLY, block.start)
+    n_rows, chance = len(block.scores), min(chance, 1.0)
+    positions: Positions = np.sort(
+        generator.choice(n_rows, generator.binomial(n_rows, chance), replace=False)
+    )
+    return Drawn(block.part(positions), np.full(len(positions), chance))
 
 
-def _draw_by_worth(coords: Coordinates, size: int, seed: int, block: Block) -> tuple[Block, Floats]:
+def _by_worth(coords: Coordinates, size: float, seed: int, block: Block) -> Drawn:
+    rows = passes.make_rows(block.scores, block.weights, coords, Workers(1))
     positions, weights = np.empty(len(block.scores), np.int64), np.empty(len(block.scores))
-    own_seed = int(seeds.generator(seed, block.start).integers(1 << 62))
-    count = coreset.draw_sample(
-        passes.make_rows(block.scores, block.weights, coords, Workers(1)),
-        coords,
-        size,
-        own_seed,
-        positions,
-        weights,
-    )
-    return _drawn(
-        block, positions[:count].astype(np.int32), block.all_weights()[positions[:count]] / weights[:count]
-    )
+    own_seed = int(seeds.generator(seed, BY_WORTH, block.start).integers(1 << 62))
+    count = coreset.draw_sample(rows, coords, size, own_seed, positions, weights)
+    part = block.part(positions[:count])
+    return Drawn(part, part.all_weights() / weights[:count])

@@ -83,11 +83,16 @@ class Space:
 
 
 def make_space(
-    source: Source, criterion: Criterion | None, workers: Workers, names: tuple[str, ...] = ()
+    source: Source,
+    criterion: Criterion | None,
+    workers: Workers,
+    names: tuple[str, ...] = (),
+    moments: Moments | None = None,
 ) -> Space:
+    """`moments` are the source's own, if they are known already."""
     names = names or column_names(source)
     goal = resolve(criterion, names)
-    moments = measure(source, workers)
+    moments = moments or measure(source, workers)
     mean = moments.mean
     prior = None if goal.prior is None else goal.prior / moments.weight
     full = moments.information / moments.weight

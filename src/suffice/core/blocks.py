@@ -34,8 +34,10 @@ class Block(NamedTuple):
 
     def part(self, rows: Any, start: int = 0) -> "Block":
         """Select rows, by slice, mask or positions."""
-        weights, features = (array[rows] if len(array) else array for array in (self.weights, self.features))
-        return Block(self.scores[rows], weights, start, features)
+        weights, features = (
+            _select(array, rows) if len(array) else array for array in (self.weights, self.features)
+        )
+        return Block(_select(self.scores, rows), weights, start, features)
 
     def gaps(self) -> "Block":
         """Return, without weight, a row for each feature that is ever missing.
@@ -53,6 +55,13 @@ class Block(NamedTuple):
             return [self]
         starts = range(0, len(self.scores), BLOCK_ROWS)
         return [self.part(slice(at, at + BLOCK_ROWS), self.start + at) for at in starts]
+
+
+def _select(array: Floats, rows: Any) -> Floats:
+    # For short rows, `take` is several times as fast as indexing.
+    return (
+        array.take(rows, axis=0) if isinstance(rows, np.ndarray) and rows.dtype.kind == "i" else array[rows]
+    )
 
 
 def score_block(scores: Floats, weights: Floats | None, start: int, features: Floats = NO_FEATURES) -> Block:

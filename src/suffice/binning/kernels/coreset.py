@@ -16,6 +16,7 @@ from suffice.compiled.signatures import FLOAT, INT, MATRIX, POSITIONS, VECTOR
 from suffice.compiled.sizes import TILE
 from suffice.core.arrays import Floats, Positions, Singles
 
+LEAST_SCATTER = 1e-12
 # Multiples of the golden ratio spread evenly, and a fresh shift for each tile keeps any row order unbiased.
 STAGGER = (np.arange(TILE) * 0.6180339887498949 % 1).astype(np.float32)
 
@@ -40,7 +41,7 @@ def draw_sample(
     scatter = float(len(coords.base))
     for a in range(len(coords.base)):
         scatter -= coords.base[a, a]
-    flat, steep = rate / 2, rate / 2 / greater(scatter, 1e-12)
+    flat, steep = rate / 2, rate / 2 / greater(scatter, LEAST_SCATTER)
     chances, count = empty(TILE, np.float32), 0
     for tile in range(len(rows.tiles)):
         share = tile_shares(rows, coords, tile)

@@ -29,22 +29,6 @@ TIE = 2e-6
 MET, SHORT, STUCK = range(3)  # how an auction ends
 
 
-@kernel(ROWS, PLANES, LABELS, MARGINS)
-def runners_up(rows: Rows, planes: Singles, rivals: Labels, gaps: Singles) -> None:
-    """Write each row's second highest plane, and how far it lies below the highest. Both are padded."""
-    for tile in range(len(rows.tiles)):
-        top = second = repeat(np.float32(-np.inf), TILE)
-        label = rival = repeat(np.int32(0), TILE)
-        for which in range(len(planes)):
-            value = height(rows.tiles, tile, planes, which)
-            rival = where(value > top, label, where(value > second, which, rival))
-            second = where(value > top, top, where(value > second, value, second))
-            label = where(value > top, which, label)
-            top = where(value > top, value, top)
-        store(rivals, (tile * TILE,), rival)
-        store(gaps, (tile * TILE,), top - second)
-
-
 @kernel(ROWS, LABELS, LABELS, MARGINS, VECTOR, VECTOR, VECTOR, MATRIX)
 def solve_lifts(
     rows: Rows,

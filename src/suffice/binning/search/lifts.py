@@ -5,6 +5,7 @@ import numpy as np
 from suffice.binning import rows as passes
 from suffice.binning.floors import Floors
 from suffice.binning.kernels import transport
+from suffice.binning.kernels.borders import runners_up
 from suffice.binning.layout import COUNT, WEIGHT, Coordinates, Rows, empty_bins
 from suffice.compiled.planes import highest_planes
 from suffice.compiled.sizes import TILE
@@ -132,7 +133,7 @@ class LiftedPlanes:
         gaps = np.empty(len(rivals), np.float32)
 
         def find(part: Rows, span: slice) -> None:
-            transport.runners_up(part, self.planes, rivals[span], gaps[span])
+            runners_up(part, self.planes, rivals[span], gaps[span])
 
         passes.over_spans(find, self.rows, 2 * self.planes.size, self.workers)
         lifts, weights = self.lifts.copy(), np.abs(self.bins.totals[:, WEIGHT])
