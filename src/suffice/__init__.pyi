@@ -72,3 +72,7 @@ from .tables.options import ReadOptions as ReadOptions
 from .tables.table import open_table as open_table
 
 __version__: str
+from .api.design import design_analysis as design_analysis
+from .design.variations import OtherSample as OtherSample
+from .design.variations import ScaleFactors as ScaleFactors
+from .design.variations import Shifted as Shifted

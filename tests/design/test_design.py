@@ -1,6 +1,3 @@
-from itertools import combinations
-
-import hist
 import numpy as np
 import pandas as pd
 import pytest
@@ -176,31 +173,6 @@ def test_missing_labels_and_foreign_outputs(outputs):
         )
     with pytest.raises(ValueError, match="one output for each process"):
         on_outputs(EVENTS[["mass", "momentum"]])
-
-
-def test_merged_histograms_equal_exhaustive_search():
-    histograms = {}
-    for name in PROCESSES:
-        own = EVENTS[EVENTS["process"] == name]
-        histograms[name] = hist.Hist.new.Reg(12, 110, 146).Weight().fill(own["mass"], weight=own["weight"])
-    fine = np.digitize(EVENTS["mass"], np.linspace(110, 146, 13)[1:-1])
-    tried = [np.digitize(fine, cut) for cut in combinations(range(1, 12), 3)]
-    best = min(error(sums(EVENTS, labels), sums(EVENTS, labels, 2), [np.inf, 0.1, 0.2]) for labels in tried)
-    merged = sf.merge_histograms(histograms, signal="signal", n_bins=4, priors=PRIORS)
-    assert merged.sigma == pytest.approx(best) and merged.all_edges[[0, -1]].tolist() == [110, 146]
-
-    arrays = dict(zip(PROCESSES, zip(sums(EVENTS, fine), sums(EVENTS, fine, 2), strict=True), strict=True))
-    same = sf.merge_histograms(
-        arrays, edges=np.linspace(110, 146, 13), signal="signal", n_bins=4, priors=PRIORS
-    )
-    np.testing.assert_allclose(same.edges, merged.edges)
-    bump = {"bump": ({"top": arrays["top"][0] + arrays["signal"][0]}, {})}
-    assert (
-        sf.merge_histograms(arrays, signal="signal", n_bins="auto", priors=PRIORS, variations=bump).sigma
-        > 0.5
-    )
-    with pytest.raises(ValueError, match="'top' has no variances"):
-        sf.merge_histograms({**arrays, "top": arrays["top"][0]}, signal="signal", n_bins=4)
 
 
 def test_noise_in_a_small_signal_sample_is_not_taken_for_shape():

@@ -11,7 +11,9 @@ import polars as pl
 import pytest
 
 import suffice as sf
-from suffice.rules.design import Sorter
+from suffice.rules.classifier import Classifier
+from suffice.rules.design import ChannelBins
+from suffice.rules.discriminants import SignalOutput
 from suffice.rules.forest import Forest
 
 COLOURS = sf.InputType("category", [["red", 3], ["blue"], []], other=2)
@@ -45,8 +47,11 @@ DATE = sf.InputType("date")
         (lambda: sf.InputType("category", [["1"], [1.0]]), "twice"),
         (lambda: sf.InputType("category", [["a"]], other=1), "other"),
         (lambda: sf.InputType("category", ["ab"]), "lists of labels"),
-        (lambda: Sorter(None, [1.0], sf.EdgeRule([0.5]), [0, 2]), "skip none"),
-        (lambda: sf.CategoryRule(None, 2, Sorter(None, [1.0], sf.EdgeRule([0.5]), [0, 1])), "outputs"),
+        (lambda: ChannelBins(sf.EdgeRule([0.5]), [0, 2]), "skip none"),
+        (
+            lambda: sf.CategoryRule(["a"], Classifier(2), SignalOutput([1, 0]), [], types=[sf.InputType()]),
+            "reads 2 columns",
+        ),
         (lambda: Forest([0.0], [0], [[0, 0, 0, 0]], [1.0]), "trees"),
     ],
 )

@@ -53,9 +53,18 @@ def test_the_migration_from_version_1_loses_nothing(kind, tmp_path):
     new = json.loads((tmp_path / "new.json").read_text())
     assert (old["version"], new["version"]) == (1, 2)
     assert [entry["name"] for entry in new["inputs"]] == old["names"]
+    if kind == "design":
+        [channel], classifier = new["channels"], new["classifier"]
+        assert channel["cells"]["edges"] == old["cells"]["edges"]
+        new |= {
+            **new["discriminant"],
+            **classifier,
+            **channel,
+            "classifier": classifier["forests"],
+            "kind": kind,
+        }
     for key in set(old) - {"version", "checksum", "names", "n_features", "cells"}:
         assert new[key] == old[key]
-    assert kind != "design" or new["cells"]["edges"] == old["cells"]["edges"]
 
 
 def test_nearly_collinear_columns_survive_saving(tmp_path):

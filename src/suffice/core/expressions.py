@@ -126,10 +126,7 @@ class Expression:
             values = evaluation.compute(self._terms)
         except pl.exceptions.PolarsError as error:
             raise self.error(_explained(error)) from None
-        if values.dtype == pl.Int128:
-            # Few formats and libraries know 128 bits.
-            narrower = (values.cast(dtype, strict=False) for dtype in (pl.Int64, pl.UInt64, pl.Float64))
-            values = next(cast for cast in narrower if cast.null_count() == values.null_count())
+        values = narrowed(values)
         is_constant = not self.columns
         return (values.new_from_index(0, n_rows) if is_constant else values).alias("")
 
@@ -277,6 +274,16 @@ def _plain(values: "pl.Series") -> "pl.Series":
     if dtype.is_integer() and (floats.abs() >= LARGEST_EXACT_FLOAT).any():
         return values.cast(pl.Int128)
     return floats.fill_nan(None)
+
+
+def narrowed(values: "pl.Series") -> "pl.Series":
+    """Few formats and libraries know whole numbers of 128 bits."""
+    import polars as pl
+
+    if values.dtype != pl.Int128:
+        return values
+    narrower = (values.cast(dtype, strict=False) for dtype in (pl.Int64, pl.UInt64, pl.Float64))
+    return next(cast for cast in narrower if cast.null_count() == values.null_count())
 
 
 def _explained(error: Exception) -> str:

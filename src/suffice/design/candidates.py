@@ -1,198 +1,225 @@
-"""The ways of making categories that a design chooses among.
+"""The ways of merging a grid's cells into categories, which a design chooses among.
 
-Optimising labelled templates freely chases their noise. Calibrated shares give smooth yields, which are
-less noisy but may overpromise, so most candidates aim at those or at a blend of both.
+Optimising labelled yields freely chases their noise. Calibrated shares give smooth yields, which are less
+noisy but may overpromise, so most candidates are fitted to those, or to a blend of both.
 """
 
-from collections.abc import Callable
-from functools import cached_property, partial
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from operator import itemgetter
 
 import numpy as np
 
-from suffice.binning.cells import (
-    FloorError,
-    Floors,
-    Thresholds,
-    TooFewRows,
-    best_groups,
-    best_planes,
-    find_thresholds,
-    merge_to_floors,
-    voronoi_cells,
-)
+from suffice.binning.cells import Cells, Floors, best_groups, best_intervals, merge_to_floors
 from suffice.core.arrays import Floats, Labels, Positions
-from suffice.core.errors import InputError, listing
 from suffice.core.workers import Workers
-from suffice.design import grouping
-from suffice.design.calibration import calibrate
-from suffice.design.events import Events
-from suffice.design.model import Ledger, sum_by
-from suffice.rules.design import Sorter, discriminant, to_shares
+from suffice.design.grids import Grid, balanced
+from suffice.design.tally import FilledGrid
+from suffice.likelihood.templates import Templates, sum_by
+from suffice.rules.discriminants import EfficientScore
 from suffice.rules.edges import EdgeRule
-from suffice.rules.quantizer import Quantizer
 
-QUANTILES, EQUAL_WIDTH = "quantiles", "equal widths"
-GAPS, CELLS_PER_BIN, LEAST_CELLS = 360, 4, 48
+QUANTILES, EQUAL_WIDTHS, TRANSFORMATION_D = BASELINES = "quantiles", "equal widths", "transformation D"
 BLEND = 0.3  # of the labelled yields
+FEW_NUISANCES, ROUNDS = 4, 4
+RIDGE = 1e-9  # so that redundant nuisances do no harm
 
 
-def check_outputs(events: Events) -> None:
-    """Check features that are to be read as a classifier's outputs."""
-    values, processes = events.features, events.model.processes
-    if values.shape[1] == 1:
-        return
-    if values.shape[1] != len(processes) or events.names not in (None, processes):
-        raise InputError(
-            "With classifier=None, features must be one discriminant, or one output for each process, "
-            f"named {listing(processes)}. It has {listing(events.names or range(values.shape[1]))}."
-        )
-    if values.min() < -1e-6:
-        row = values.min(axis=1).argmin()
-        raise InputError(f"Outputs for each process must be probabilities, but row {row} has a negative one.")
+@dataclass(frozen=True, eq=False)
+class Sums:
+    """What a candidate is fitted to. The floors hold for `counted`."""
 
+    grid: Grid
+    labelled: Templates
+    smooth: Floats  # [processes, cells]
+    counted: Templates
+    _cells: dict[tuple[float, float], Cells] = field(default_factory=dict)
 
-class Part:
-    """Some of the events, standing for all of them."""
-
-    def __init__(
-        self, events: Events, outputs: Floats, rows: Positions, floors: Floors, seed: int, workers: Workers
-    ) -> None:
-        self.model, self.floors, self.seed, self.workers = events.model, floors, seed, workers
-        self.factor = len(events.codes) / len(rows)
-        self.codes, self.weights, self.outputs = (
-            events.codes[rows],
-            events.weights[rows],
-            outputs.take(rows, axis=0),
-        )
-        self.shifts = (events.varied[:, 0, rows] - events.varied[:, 1, rows]) / 2
-        self.has_shares = outputs.shape[1] > 1
-        self.signal = self.model.is_signal.astype(np.float64) if self.has_shares else np.ones(1)
-        self.values = discriminant(self.outputs, self.signal)
-
-    def candidates(self) -> dict[str, Callable[[int], Sorter]]:
-        """Return each way by name. One raises `FloorError` if it cannot meet the floors."""
-        found: dict[str, Callable[[int], Sorter]] = {
-            QUANTILES: self.quantiles,
-            EQUAL_WIDTH: self.equal_widths,
-        }
-        if not self.has_shares:
-            return found | {"edges on labelled yields": partial(self.edges, 1.0)}
-        found["edges on smooth yields"] = partial(self.edges, 0.0)
-        found["edges on blended yields"] = partial(self.edges, BLEND)
-        if len(self.model.processes) > 2:
-            found["planes on smooth yields"] = self.planes
-        if len(self.model.processes) > 2 or self.model.variations:
-            found["cells grouped on blended yields"] = self.groups
-        return found
-
-    def measure(self, sorter: Sorter) -> Ledger:
-        return self._counted(sorter.label(self.outputs, self.workers), int(sorter.groups.max()) + 1)
-
-    def quantiles(self, n_bins: int) -> Sorter:
-        order = self.values.argsort()
-        below = np.maximum.accumulate(self.weights[order].cumsum()) / self.weights.sum()
-        return self._along(np.interp(np.arange(1, n_bins) / n_bins, below, self.values[order]))
-
-    def equal_widths(self, n_bins: int) -> Sorter:
-        return self._along(np.linspace(self.values.min(), self.values.max(), n_bins + 1)[1:-1])
-
-    def edges(self, labelled: float, n_bins: int) -> Sorter:
-        axis, cells, counted = self._grid
-        aim = counted if labelled == 1 else self._smooth(cells, counted).blended(counted, labelled)
-        firsts = grouping.best_edges(self.model, aim, counted, n_bins, self.floors)
-        return self._along(np.array([axis.edge(first - 1) for first in firsts]))
-
-    def planes(self, n_bins: int) -> Sorter:
-        """Fit the profiled rule on the shares s.
-
-        Finite simulation turns a row's weight w into w (1 + v·s).
-        """
-        model, workers = self.model, self.workers
-        inflation = 1 + model.mc_error * self._variance_per_yield
-        spread, count = self._shares @ inflation, len(model.scaled_processes)
-        scores = np.ascontiguousarray(self._shares[:, model.scaled_processes] / spread[:, None])
-        try:
-            found = best_planes(
-                scores,
-                self.weights * spread * self.factor,
-                n_bins,
-                prior=model.prior[:count, :count],
-                interest=range(len(model.signals)),
-                floors=Floors(effective_rows=self.floors.effective_rows / self.factor),
-                most_starts=1 if self.factor > 1 else None,
-                seed=self.seed,
-                workers=workers,
+    def cells(self, blend: float, strength: float) -> Cells:
+        """Return the cells that may be merged, with the kept channels' information as a prior."""
+        if (blend, strength) not in self._cells:
+            own, is_cut = self.labelled, self.grid.is_cut
+            per_yield = own.variances.sum(axis=1) / np.abs(own.yields.sum(axis=1)).clip(min=1e-300)
+            # A kept channel needs no smoothing, and the classifier may never have seen it.
+            yields = np.where(is_cut, self.smooth, own.yields)
+            smooth = own.with_sums(yields, yields * per_yield[:, None], own.varied)
+            linear = smooth.blended(own, blend).linear(strength)
+            is_kept = ~is_cut & linear.usable
+            kept = linear.slopes[:, is_kept]
+            prior = np.diag(linear.prior) + kept / linear.variance[is_kept] @ kept.T
+            weights, squares = (sums[is_cut] for sums in self.counted.background)
+            self._cells[blend, strength] = Cells(
+                linear.variance[is_cut],
+                linear.slopes.T[is_cut],
+                prior,
+                range(linear.n_signals),
+                weights,
+                squares,
             )
-        except (FloorError, TooFewRows):
-            raise
-        except InputError:  # outputs that cannot tell the signal apart leave this candidate nothing to fit
-            raise self.floors.refuse(n_bins, 0) from None
-        # Multiplied by 1 + v·s, the planes are over the shares themselves.
-        slopes = found[:, :-1] @ np.eye(len(inflation))[model.scaled_processes] + np.outer(
-            found[:, -1], inflation
-        )
-        cells = Quantizer.from_planes(np.column_stack([slopes, np.zeros(n_bins)]), None)
-        return self._by_purity(
-            cells, np.arange(n_bins), self._counted(cells.label(self._shares, workers), n_bins)
-        )
+        return self._cells[blend, strength]
 
-    def groups(self, n_bins: int) -> Sorter:
-        n_cells = max(LEAST_CELLS, CELLS_PER_BIN * n_bins)
-        planes, places = voronoi_cells(
-            self._shares, self.weights, n_cells, seed=self.seed, workers=self.workers
-        )
-        cells = Quantizer.from_planes(planes, None)
-        labels = cells.label(self._shares, self.workers)
-        counted = self._counted(labels, len(planes))
-        merged = merge_to_floors(grouping.as_cells(self.model, counted, counted), places, self.floors)
-        counted = self._counted(merged[labels], n_merged := int(merged.max()) + 1)
-        aim = self._smooth(merged[labels], counted).blended(counted, BLEND)
-        if n_merged < n_bins or self.model.spreads(aim).min() <= 0:
-            raise self.floors.refuse(n_bins, min(n_merged, n_bins - 1))
-        groups = best_groups(
-            grouping.as_cells(self.model, aim, counted), n_bins, seed=self.seed, workers=self.workers
-        )
-        return self._by_purity(cells, groups[merged], counted.grouped(groups, n_bins))
 
-    def _along(self, edges: Floats) -> Sorter:
-        return Sorter(None, self.signal, EdgeRule(edges), np.arange(len(edges) + 1, dtype=np.int32))
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """`merge(sums, n)` numbers n bins among the cells that may be merged, or raises `FloorError`."""
 
-    def _by_purity(self, cells: Quantizer, groups: Labels | Positions, counted: Ledger) -> Sorter:
-        purity = counted.yields[self.model.is_signal].sum(axis=0) / counted.yields.sum(axis=0).clip(
-            min=1e-300
-        )
-        return Sorter(
-            self._calibration, self.signal, cells, purity.argsort().argsort()[groups].astype(np.int32)
+    name: str
+    filled: FilledGrid
+    merge: Callable[[Sums, int], Labels]
+
+    def groups(self, sums: Sums, n_bins: int) -> Labels:
+        """Return each cell's category, numbered through all channels."""
+        grid = self.filled.grid
+        own = np.zeros(grid.n_cells, np.int64)
+        own[grid.is_cut] = self.merge(sums, n_bins - int(np.count_nonzero(~grid.is_cut)))
+        return np.unique(grid.channel_of * np.int64(grid.n_cells) + own, return_inverse=True)[1].astype(
+            np.int32
         )
 
-    def _counted(self, labels: Labels, n_bins: int) -> Ledger:
-        n_processes = len(self.model.processes)
-        sums = sum_by(
-            self.codes * n_bins + labels, np.array([self.weights, self.weights**2]), n_processes * n_bins
-        )
-        yields, variances = sums.reshape(2, n_processes, n_bins)
-        return Ledger(yields, variances, sum_by(labels, self.shifts, n_bins)).scaled(self.factor)
 
-    def _smooth(self, labels: Labels, counted: Ledger) -> Ledger:
-        yields = sum_by(labels, self._shares.T * self.weights, counted.yields.shape[1]) * self.factor
-        return Ledger(yields, yields * self._variance_per_yield[:, None], counted.shifts)
+def list_candidates(
+    grids: Sequence[FilledGrid], strengths: Sequence[float], floors: Floors, seed: int
+) -> list[Candidate]:
+    """The first grid is along the classifier's signal output."""
+    output = grids[0]
+    found = [Candidate(name, output, partial(_usual_bins, name)) for name in BASELINES]
+    has_shares = output.sums.smooth.any()
+    blends = {"smooth": 0.0, "blended": BLEND} if has_shares else {"labelled": 1.0}
+    for strength in strengths:
+        for word, blend in blends.items():
+            found.append(
+                Candidate(f"edges on {word} yields", output, partial(_edges, blend, strength, floors))
+            )
+    for filled in grids[1:]:
+        score = filled.grid.discriminant
+        if not isinstance(score, EfficientScore):
+            merges = (partial(_grouped, strength, floors, seed) for strength in strengths)
+            found += [Candidate("cells of the shares, grouped", filled, merge) for merge in merges]
+            continue
+        name = f"efficient score of the {'features' if score.basis else 'shares'}"
+        strength = filled.grid.strength
+        if filled.grid.is_line:
+            found.append(Candidate(f"edges on the {name}", filled, partial(_score_edges, strength, floors)))
+            merge = partial(_edges, BLEND, strength, floors)
+            found.append(Candidate(f"edges on the {name}, fitted to blended yields", filled, merge))
+        else:
+            merge = partial(_grouped, strength, floors, seed)
+            found.append(Candidate(f"cells of the {name}, grouped", filled, merge))
+    return found
 
-    @cached_property
-    def _variance_per_yield(self) -> Floats:
-        sizes = np.abs(np.bincount(self.codes, self.weights)).clip(min=1e-300)
-        return np.asarray(np.bincount(self.codes, self.weights**2) / sizes)
 
-    @cached_property
-    def _calibration(self) -> Floats:
-        return calibrate(self.outputs, self.codes, self.weights)
+def _edges(blend: float, strength: float, floors: Floors, sums: Sums, n_bins: int) -> Labels:
+    cells = sums.cells(blend, strength)
+    n_signals = len(sums.labelled.signals)
+    if cells.derivatives.shape[1] <= n_signals + FEW_NUISANCES:
+        return _intervals(cells, sums.grid, n_bins, floors)
+    # The full search slows with every nuisance. They drop out of it once the way that they follow the signals
+    # is fixed, so that way and the bins are found in turn. Half steps keep the two from oscillating.
+    places = np.arange(len(cells.weights))
+    covariance = _covariance(cells, (places * 2 * n_bins // len(places)).astype(np.int32))
+    following = covariance @ np.linalg.inv(covariance[:n_signals])
+    found = []
+    for _ in range(ROUNDS):
+        efficient = replace(cells, derivatives=cells.derivatives @ following, prior=None, interest=None)
+        bins = _intervals(efficient, sums.grid, n_bins, floors)
+        covariance = _covariance(cells, bins)
+        found.append((np.linalg.slogdet(covariance[:n_signals])[1], bins))
+        following = (following + covariance @ np.linalg.inv(covariance[:n_signals])) / 2
+    return min(found, key=itemgetter(0))[1]
 
-    @cached_property
-    def _shares(self) -> Floats:
-        return to_shares(self.outputs, self._calibration)
 
-    @cached_property
-    def _grid(self) -> tuple[Thresholds, Labels, Ledger]:
-        """The floors are on the background, so the grid is finest where few of its events are left."""
-        axis = find_thresholds(self.values[~self.model.is_signal[self.codes]], GAPS)
-        cells = axis.cells(self.values)
-        return axis, cells, self._counted(cells, axis.n_cells)
+def _covariance(cells: Cells, bins: Labels) -> Floats:
+    """Return that of all parameters with the signals, `[parameters, signals]`."""
+    information = _information(_added(cells, bins))
+    information += np.diag(RIDGE * information.diagonal() + 1e-200)
+    return np.asarray(np.linalg.solve(information, np.eye(len(information), len(cells.interest or ()))))
+
+
+def _information(cells: Cells) -> Floats:
+    is_filled = cells.weights > 0
+    slopes = cells.derivatives[is_filled]
+    return np.asarray(slopes.T / cells.weights[is_filled] @ slopes + np.asarray(cells.prior))
+
+
+def _score_edges(strength: float, floors: Floors, sums: Sums, n_bins: int) -> Labels:
+    """Keep the most of the score's own variance, which no noise in the labels can mislead."""
+    cells, scores = sums.cells(0.0, strength), sums.grid.places[sums.grid.is_cut]
+    own = replace(cells, derivatives=cells.weights[:, None] * scores, prior=None, interest=None)
+    return _intervals(own, sums.grid, n_bins, floors)
+
+
+def _intervals(cells: Cells, grid: Grid, n_bins: int, floors: Floors) -> Labels:
+    channels = grid.channel_of[grid.is_cut]
+    firsts = best_intervals(cells, n_bins, floors, (np.flatnonzero(np.diff(channels)) + 1).tolist())
+    return firsts.searchsorted(np.arange(len(channels)), side="right").astype(np.int32)
+
+
+def _grouped(strength: float, floors: Floors, seed: int, sums: Sums, n_bins: int) -> Labels:
+    """Group each channel's cells freely, and number its bins in order of purity."""
+    grid, cells = sums.grid, sums.cells(BLEND, strength)
+    channels, places = grid.channel_of[grid.is_cut], grid.places[grid.is_cut]
+    members = [np.flatnonzero(channels == channel) for channel in np.unique(channels)]
+    groups = np.empty(len(channels), np.int32)
+    for rows, count in zip(members, _allot(cells, grid, members, n_bins, floors), strict=True):
+        others = _some(cells, np.setdiff1d(np.arange(len(channels)), rows))
+        own = replace(_some(cells, rows), prior=_information(others))
+        joined = merge_to_floors(own, places[rows], floors)
+        own = _added(own, joined)
+        if len(own.weights) < count or own.weights.min() <= 0:
+            raise floors.refuse(n_bins, n_bins - count + min(len(own.weights), count - 1))
+        bins = best_groups(own, count, seed=seed, workers=Workers(1))
+        groups[rows] = _purity(_added(own, bins)).argsort().argsort()[bins][joined]
+    return groups
+
+
+def _allot(cells: Cells, grid: Grid, members: Sequence[Positions], n_bins: int, floors: Floors) -> list[int]:
+    """Share the bins among the channels as intervals in order of purity would."""
+    if len(members) == 1:
+        return [n_bins]
+    purity = _purity(cells)
+    order = np.concatenate([rows[purity[rows].argsort()] for rows in members])
+    bins = _intervals(_some(cells, order), grid, n_bins, floors)
+    return [len(np.unique(bins[rows])) for rows in members]
+
+
+def _purity(cells: Cells) -> Floats:
+    return np.asarray(cells.derivatives[:, cells.interest].sum(axis=1) / cells.weights.clip(min=1e-300))
+
+
+def _some(cells: Cells, rows: Positions) -> Cells:
+    return _changed(cells, lambda table: table[rows])
+
+
+def _added(cells: Cells, groups: Labels) -> Cells:
+    return _changed(cells, lambda table: sum_by(groups, table.T, int(groups.max()) + 1).T)
+
+
+def _changed(cells: Cells, change: Callable[[Floats], Floats]) -> Cells:
+    tables = ("weights", "derivatives", "floor_weights", "floor_squares")
+    changed = {name: change(getattr(cells, name)) for name in tables}
+    return Cells(prior=cells.prior, interest=cells.interest, **changed)
+
+
+def _usual_bins(name: str, sums: Sums, n_bins: int) -> Labels:
+    """Cut the signal's output as analyses commonly do, at the grid's nearest edges, and ignore the floors.
+
+    Transformation D gives each bin the same s/S + b/B, as TRExFitter does with equal weights for both.
+    """
+    grid, own = sums.grid, sums.labelled
+    codes = np.unique(grid.channel_of[grid.is_cut])
+    groups = []
+    for code, bins in zip(codes, np.array_split(np.arange(n_bins), len(codes)), strict=True):
+        cells, yields = grid.channels[code].cells, own.yields[:, grid.channel_of == code]
+        assert isinstance(cells, EdgeRule)
+        if name == EQUAL_WIDTHS:
+            least, most = grid.extents[code]
+            reached = (cells.edges - least) / (most - least)
+        else:
+            below = (yields if name == QUANTILES else balanced(yields, own.is_signal)).sum(axis=0).cumsum()
+            reached = np.maximum.accumulate(below[:-1]) / (below[-1] or 1.0)
+        begins = np.zeros(yields.shape[1], np.int32)
+        if len(reached):
+            begins[1 + np.abs(reached[:, None] - np.arange(1, len(bins)) / len(bins)).argmin(axis=0)] = 1
+        groups.append(begins.cumsum())
+    return np.concatenate(groups).astype(np.int32)

@@ -24,9 +24,33 @@ def from_version_1(kind: str, entries: dict[str, Any]) -> dict[str, Any]:
         entries["special"] = []
     if kind == "design" and isinstance(cells := entries.get("cells"), dict):
         inner = "edges" if "edges" in cells else "planes"
-        entries["cells"] = {"kind": inner, **from_version_1(inner, cells)}
+        entries = _design({**entries, "cells": {"kind": inner, **from_version_1(inner, cells)}})
     inputs = [{"name": name, "type": "number"} for name in names or [None] * count]
     return {"inputs": inputs, "definitions": [], "selection": None, **entries}
+
+
+def _design(entries: dict[str, Any]) -> dict[str, Any]:
+    """A design had one channel, forests picked by a hash, and cut the shares if it had their calibration."""
+    rest = dict(entries)
+    keys = ("calibration", "signal", "cells", "groups", "classifier")
+    calibration, signal, cells, groups, forests = (rest.pop(key, None) for key in keys)
+    classifier = {
+        "n_outputs": len(signal) if isinstance(signal, list) else None,
+        "networks": [],
+        "forests": [] if forests is None else forests,
+        "first_output": 0,
+        "scalings": [],
+        "calibration": calibration,
+    }
+    return {
+        **rest,
+        "classifier": classifier,
+        "discriminant": {"kind": "output", "signal": signal} if calibration is None else {"kind": "shares"},
+        "channels": [{"cells": cells, "groups": groups}],
+        "channel_column": None,
+        "folds": None if forests is None else {"kind": "hash"},
+        "ranges": [],
+    }
 
 
 def _count_inputs(kind: str, entries: dict[str, Any]) -> Any:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from suffice.likelihood.templates import Templates
 
 # Past this, pyhf's polynomial between the down and up factors no longer follows a log-normal.
-_WIDEST_PRIOR = 2.0
+WIDEST_PRIOR = 2.0
 _RANGE_IN_ERRORS = 10
 _USUAL_RANGE, _WIDEST_RANGE = 10.0, 1e9
 _NOTABLE_CHANGE = 0.05
@@ -134,9 +134,9 @@ class Export:
                     f"The yield of {process!r} is {total:g}, and a fit needs it positive. "
                     "Merge it with another process, or leave it out."
                 )
-            if (prior := templates.priors.get(process, 0)) > _WIDEST_PRIOR:
+            if (prior := templates.priors.get(process, 0)) > WIDEST_PRIOR:
                 raise InputError(
-                    f"The prior of {process!r} is {prior:.0%}, and a fit can take {_WIDEST_PRIOR:.0%} "
+                    f"The prior of {process!r} is {prior:.0%}, and a fit can take {WIDEST_PRIOR:.0%} "
                     "at most. Give a fraction (0.1 for 10%), or no prior to let a background float freely."
                 )
         if self.unfit_bins.any():
