@@ -4,13 +4,17 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 from tables.table_helpers import rows_of, save
 
 from suffice import InputError, open_table
+from suffice.core.blocks import join
+from suffice.tables.sources import FileSource
 
 FRAME = pd.DataFrame(
     {"x": [0.5, 1.5, 2.5, 3.5], "year": [9, 10, 10, 10], "site": ["007", "007", "a/b c", None]}
@@ -96,3 +100,22 @@ def test_a_forked_child_is_told_to_spawn():
     save("x\n1\n")
     done = subprocess.run([sys.executable, "-c", FORK], capture_output=True, text=True, timeout=60)
     assert done.stdout.count("get_context('spawn')") == 2
+
+
+@pytest.mark.parametrize("has_room", [True, False])
+def test_streamed_text_is_parsed_once(has_room, small_chunks, monkeypatch):
+    monkeypatch.setattr("suffice.tables.sources.MOST_HELD_VALUES", 60)
+    monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=10**9 if has_room else 1000))
+    rows = np.arange(300.0).reshape(100, 3)
+    np.savetxt("t.csv", rows, "%d", ",", header="s,w,f")
+    source = FileSource(open_table("t.csv"), ["s"], "w", ["f"]).loaded_if_small()
+    if has_room:
+        monkeypatch.setattr("suffice.tables.delimited.DelimitedReader._chunks", None)
+    for _ in range(2):
+        blocks = list(source.blocks())
+        assert [block.start for block in blocks] == list(range(0, 100, 8))
+        whole = join(blocks)
+        np.testing.assert_array_equal(np.column_stack([whole.scores, whole.weights, whole.features]), rows)
+    save("s,w,f\n1,1,1\n")
+    with pytest.raises(InputError, match="changed"):
+        list(source.blocks())

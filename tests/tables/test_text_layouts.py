@@ -175,6 +175,7 @@ def test_an_ambiguous_file_names_the_option_that_settles_it(text, message, optio
         (",".join(["1.5"] * 20_000), "20,000 columns, and the limit is 16,384"),
         ("1" * 2**22, "a line of over"),
         (bytes(range(256)), "not utf-8 text"),
+        ('{"x": 1}\r{"x": null}\r', "record 1 .* empty"),
         ('{"x": [1, 2], "y": 3}', "JSON, but not a table"),
     ],
     ids=lambda value: repr(value)[:40],

@@ -82,4 +82,5 @@ def _fail(message: str, code: int) -> int:
 
 def main() -> None:
     terminal.stop_cleanly_on_signals()
-    sys.exit(run())
+    with terminal.quick_start_and_exit():
+        sys.exit(run())

@@ -1,16 +1,20 @@
 """The process around a command: its streams, whatever their encoding or width, and its signals."""
 
 import codecs
+import gc
 import io
 import os
 import shutil
 import signal
 import sys
+import threading
 import unicodedata
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 # Help cannot be laid out in fewer.
 LEAST_COLUMNS = 40
+START_SECONDS = 1.0
 _SIGNS = {"−": "-", "≤": "<=", "≥": ">=", "≈": "~", "√": "sqrt", "→": "->", "×": "x", "±": "+-", "…": "..."}
 
 
@@ -29,6 +33,20 @@ def stop_cleanly_on_signals() -> None:
         # Under nohup a signal is ignored, and must stay so.
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
             signal.signal(getattr(signal, name), stop)
+
+
+@contextmanager
+def quick_start_and_exit() -> Iterator[None]:
+    """Spare a short run the search for cycles among all that it imports, which is a fifth of its time."""
+    gc.disable()
+    timer = threading.Timer(START_SECONDS, gc.enable)
+    timer.daemon = True
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+        gc.freeze()
 
 
 def prepare_streams() -> None:

@@ -28,7 +28,14 @@ from suffice.tables.numbers import (
     parse_numbers,
 )
 from suffice.tables.options import ReadError, ReadOptions
-from suffice.tables.quantities import BEGINS_AS_NUMBER, common_unit, durations, without_unit
+from suffice.tables.quantities import (
+    BEGINS_AS_NUMBER,
+    common_unit,
+    durations,
+    is_duration,
+    is_quantity,
+    without_unit,
+)
 from suffice.tables.reader import Chunk, Reader, as_text, check_width
 
 SAMPLE_CELLS = 1000
@@ -241,10 +248,10 @@ class FileCells:
         # Distinct cells are counted too, so that a much-repeated word such as "failed" cannot hide a column.
         if any(2 * cells.str.contains(ANY_NUMBER).sum() >= len(cells) for cells in (sample, sample.unique())):
             return Kind.NUMBER
-        if 2 * durations(sample).count() >= len(sample):
+        if 2 * sum(map(is_duration, first)) >= len(first):
             self._durations.add(position)
             return Kind.NUMBER
-        if unit := common_unit(sample):
+        if any(map(is_quantity, first)) and (unit := common_unit(sample)):
             self._units[position] = unit
             return Kind.NUMBER
         return Kind.FLAG if sample.str.to_lowercase().is_in(list(_FLAGS)).all() else Kind.TEXT

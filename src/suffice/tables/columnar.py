@@ -4,10 +4,13 @@ import json
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
+from itertools import accumulate, pairwise
 
 import polars as pl
 
 from suffice.tables.reader import Chunk, InputFile, Reader, reading, row_ranges, unnamed
+
+_LEAST_PIECE_ROWS = 2**15
 
 
 class ScanReader(Reader):
@@ -31,9 +34,17 @@ class ScanReader(Reader):
         wanted = self._frame.select(map(pl.nth, positions))
         # A slice opens whole row groups, and 2**20 rows is their usual size.
         for rows in row_ranges(self.n_rows, len(positions), most_rows=2**20):
+            if not positions:
+                yield Chunk([], rows)
+                continue
             with self._reading():
-                columns = unnamed(wanted.slice(rows.start, len(rows)).collect()) if positions else []
-            yield Chunk(columns, rows)
+                frame = wanted.slice(rows.start, len(rows)).collect()
+            # Each piece that Polars decoded becomes a NumPy array without a copy.
+            lengths = frame.to_series().chunk_lengths()
+            is_coarse = len(frame) >= _LEAST_PIECE_ROWS * len(lengths)
+            for start, stop in pairwise([0, *accumulate(lengths)] if is_coarse else [0, len(frame)]):
+                if stop > start:
+                    yield Chunk(unnamed(frame[start:stop]), rows[start:stop])
 
     def _reading(self) -> AbstractContextManager[None]:
         return reading(

@@ -40,6 +40,7 @@ COMPRESSIONS: dict[str, tuple[bytes, Opener]] = {
 class DelimitedReader(Reader):
     separator: str
     is_untyped = True
+    is_slow = True
     place_words = "line {}"
     options_used = ("separator", "header", "encoding")
 

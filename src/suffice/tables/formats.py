@@ -1,5 +1,6 @@
 """Telling a file's format by its first bytes, so that pipes and odd names work too."""
 
+import re
 import zipfile
 
 from suffice.core.errors import InputError, listing
@@ -8,12 +9,12 @@ from suffice.tables.columnar import FeatherReader, ParquetReader
 from suffice.tables.delimited import COMPRESSION_DAMAGE, COMPRESSIONS, DelimitedReader, Opener
 from suffice.tables.options import ReadError, ReadOptions
 from suffice.tables.reader import InputFile, Reader, check_not_forked, reading
-from suffice.tables.records import JsonReader, begins_as_json
 from suffice.tables.root import RootReader
 
 _OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
 _WORKBOOK_MEMBERS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 _BINARY_ENDINGS = (".parquet", ".root", ".npy", ".npz", ".xlsx", ".feather", ".arrow")
+_begins_as_json = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\{\s*"|\[\s*[\[{])').match
 _NOT_READ = {
     b"\x28\xb5\x2f\xfd": "compressed with Zstandard. Unpack it first, or pipe it in from zstdcat",
     b"\x89HDF": "an HDF5 file. Save the table as Parquet or CSV",
@@ -68,7 +69,12 @@ def _open_by_signature(file: InputFile, options: ReadOptions) -> Reader:
 def _open_text(file: InputFile, options: ReadOptions, opener: Opener = open) -> Reader:
     with reading(file.name, "compressed text", *COMPRESSION_DAMAGE), opener(file.path, "rb") as stream:
         start = stream.read(256)
-    return JsonReader(file, opener) if begins_as_json(start) else DelimitedReader(file, options, opener)
+    is_named_json = file.path.suffix.lower() in (".json", ".jsonl", ".ndjson") and b"{" in start
+    if _begins_as_json(start) or is_named_json:
+        from suffice.tables.records import JsonReader
+
+        return JsonReader(file, opener)
+    return DelimitedReader(file, options, opener)
 
 
 def _open_archive(file: InputFile, options: ReadOptions) -> Reader:

@@ -19,13 +19,11 @@ _ISO = (
     r"(?P<minus>-)?P(?:(?P<days>[0-9]+)D)?"
     r"(?:T(?:(?P<hours>[0-9]+)H)?(?:(?P<minutes>[0-9]+)M)?(?:(?P<seconds>[0-9]+(?:\.[0-9]+)?)S)?)?"
 )
-DURATION = "^(?:" + re.sub(r"\?P<\w+>", "?:", f"{_CLOCK}|{_ISO}") + ")$"
-_is_duration = re.compile(DURATION).match
 BEGINS_AS_NUMBER = rf"^[<>~≈]?\s?{_NUMBER}(?:[\s:]|(?:{_ATTACHED}|[kKMhm])\b|$)"
 
 
 def is_duration(cell: str) -> bool:
-    return len(cell) > 2 and bool(_is_duration(cell))
+    return len(cell) > 2 and bool(re.fullmatch(_CLOCK if ":" in cell else _ISO, cell))
 
 
 def durations(cells: pl.Series) -> pl.Series:

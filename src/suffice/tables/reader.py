@@ -70,6 +70,9 @@ class Chunk:
     def __len__(self) -> int:
         return len(self.places)
 
+    def head(self, n_rows: int) -> "Chunk":
+        return Chunk([column.head(n_rows) for column in self.columns], self.places[:n_rows])
+
 
 class Reader(ABC):
     file: InputFile
@@ -79,6 +82,8 @@ class Reader(ABC):
     separator: str | None = None
     # Whether the format stores no column types, so that a String column may really hold numbers.
     is_untyped = False
+    # Whether a pass takes so long that later ones should read a copy of its numbers.
+    is_slow = False
     place_words = "row {} (from 0)"
     # The columns that the format marks as a frame's index, with or without a name.
     index_names: Sequence[str] = ()

@@ -1,9 +1,10 @@
 """JSON and JSON Lines. The records are parsed once, into a temporary Feather file."""
 
+import io
 import json
 import re
 from collections.abc import Iterator
-from typing import IO, Any
+from typing import Any, TextIO
 
 import polars as pl
 
@@ -14,9 +15,8 @@ from suffice.tables.paths import ScratchFile
 from suffice.tables.reader import InputFile, reading
 
 MOST_DOCUMENT_BYTES = 2**28
-begins_as_json = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\{\s*"|\[\s*[\[{])').match
 # Python writes these words, which are not JSON. Texts are matched too, so that they stay as they are.
-_NOT_FINITE = re.compile(rb'("(?:[^"\\]|\\.)*")|NaN|-?Infinity')
+_NOT_FINITE = re.compile(r'("(?:[^"\\]|\\.)*")|NaN|-?Infinity')
 
 
 class JsonReader(ScanReader):
@@ -32,21 +32,21 @@ class JsonReader(ScanReader):
         lines = ScratchFile()
         with (
             reading(self.file.name, "JSON", ValueError, RecursionError, *COMPRESSION_DAMAGE),
-            self._opener(self.file.path, "rb") as stream,
-            lines.path.open("wb") as copy,
+            io.TextIOWrapper(self._opener(self.file.path, "rb"), "utf-8-sig") as stream,
+            lines.path.open("w", encoding="utf-8") as copy,
         ):
             for line in self._lines(stream):
-                is_plain = b"NaN" not in line and b"Infinity" not in line
-                copy.write(line if is_plain else _NOT_FINITE.sub(lambda match: match[1] or b"null", line))
+                is_plain = "NaN" not in line and "Infinity" not in line
+                copy.write(line if is_plain else _NOT_FINITE.sub(lambda match: match[1] or "null", line))
         pl.scan_ndjson(lines.path, infer_schema_length=None).sink_ipc(self._parsed.path)
         return pl.scan_ipc(self._parsed.path, glob=False, hive_partitioning=False)
 
-    def _lines(self, stream: IO[bytes]) -> Iterator[bytes]:
-        start = stream.readline(MOST_DOCUMENT_BYTES).removeprefix(b"\xef\xbb\xbf")
+    def _lines(self, stream: TextIO) -> Iterator[str]:
+        start = stream.readline(MOST_DOCUMENT_BYTES)
         while start.isspace():
             start = stream.readline(MOST_DOCUMENT_BYTES)
-        is_record = start.lstrip().startswith(b"{") and start.rstrip().endswith(b"}")
-        second = next((line for line in stream if line.strip()), b"") if is_record else b""
+        is_record = start.lstrip().startswith("{") and start.rstrip().endswith("}")
+        second = next((line for line in stream if line.strip()), "") if is_record else ""
         if second:
             yield from (start, second)
             yield from (line for line in stream if line.strip())
@@ -62,7 +62,7 @@ class JsonReader(ScanReader):
                 f"{self.file.name} is JSON, but not a table. "
                 "Give a list of records, one record a line, or an object of equally long columns."
             )
-        yield from (json.dumps(record).encode() + b"\n" for record in records)
+        yield from (json.dumps(record) + "\n" for record in records)
 
 
 def _records(document: Any) -> list[dict[str, Any]]:

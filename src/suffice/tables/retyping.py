@@ -100,8 +100,8 @@ def _narrowest(file: FileCells, position: int, cells: pl.Series, evidence: _Evid
 
 def _are_floats(cells: pl.Series, spelling: Spelling, evidence: _Evidence) -> bool:
     """A float would lose the sign of 12%, the spelling of the code 1E5, and the end of a long number."""
-    if spelling is Spelling.COMMA:
-        cells = cells.str.replace_many({",": ".", ".": ","})
+    thousands, decimal = (".", ",") if spelling is Spelling.COMMA else (",", ".")
+    cells = cells.str.replace_many({"−": "-", decimal: ".", thousands: "", "\u00a0": "", "\u202f": ""})
     cells = cells.filter(~cells.str.contains(_INFINITE))
     if not cells.str.contains(_FLOAT).all():
         return False

@@ -27,6 +27,7 @@ class _Column(NamedTuple):
 
 class RootReader(Reader):
     n_rows: int
+    is_slow = True
     place_words = "entry {}"
     options_used = ("tree",)
 

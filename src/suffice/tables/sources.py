@@ -1,10 +1,10 @@
 """Files as a source of row blocks."""
 
 import operator
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
-
-import numpy as np
+from itertools import chain
 
 from suffice.core import progress
 from suffice.core.blocks import (
@@ -19,13 +19,14 @@ from suffice.core.blocks import (
     source_like,
 )
 from suffice.core.workers import Workers
+from suffice.tables.spill import Spill
 from suffice.tables.table import Table
 
 MOST_HELD_VALUES = 1 << 24  # larger inputs are streamed
 
 
 class FileSource:
-    """Reads its files again for every pass, and holds one block at a time."""
+    """Holds one block at a time. Each pass reads the files again or, if they are slow, a spilled copy."""
 
     estimated_by = None
 
@@ -34,20 +35,27 @@ class FileSource:
     ) -> None:
         self.table, self.names, self.n_columns = table, tuple(scores), len(scores)
         self.weight, self.features, self.passes = weight, list(features), 0
+        self._spill: Spill | None = None
 
     def blocks(self) -> Iterator[Block]:
-        start, width = 0, self.n_columns
-        columns = [*self.names, *([] if self.weight is None else [self.weight]), *self.features]
+        if self._spill is None:
+            return self._read()
+        for file in self.table.files:
+            file.reader.file.check_unchanged()
+        return self._spill.blocks()
+
+    def _read(self) -> Iterator[Block]:
+        weight = [] if self.weight is None else [self.weight]
         # Scores may be missing in rows without weight. The first pass names any others.
-        lenient = [*(() if self.weight is None else self.names), *self.features]
-        for values in self.table.blocks(columns, missing=lenient):
-            scores = np.ascontiguousarray(values[:, :width])
-            weights = None if self.weight is None else np.ascontiguousarray(values[:, width])
-            features = (
-                np.ascontiguousarray(values[:, -len(self.features) :]) if self.features else NO_FEATURES
+        lenient = [*(self.names if weight else ()), *self.features]
+        start = 0
+        for scores, weights, features in self.table.split_blocks(
+            [self.names, weight, self.features], missing=lenient
+        ):
+            yield score_block(
+                scores, weights[:, 0] if weight else None, start, features if self.features else NO_FEATURES
             )
-            yield score_block(scores, weights, start, features)
-            start += len(values)
+            start += len(scores)
 
     def map(self, task: Callable[[Block], Outcome], workers: Workers) -> Iterator[Outcome]:
         self.passes += 1
@@ -66,11 +74,21 @@ class FileSource:
 
     def loaded_if_small(self) -> Source:
         most_rows = MOST_HELD_VALUES // (self.n_columns + 1 + len(self.features))
-        if (self.table.n_rows or 0) > most_rows:
+        is_slow = any(file.reader.is_slow for file in self.table.files)
+        if (self.table.n_rows or 0) > most_rows and not is_slow:
             return self
-        blocks = []
-        for block in self.blocks():
+        held: deque[Block] = deque()
+        rest = self._reported(self._read())
+        for block in rest:
+            held.append(block)
             if block.start + len(block.scores) > most_rows:
+                if is_slow:
+                    released = (held.popleft() for _ in range(len(held)))
+                    self._spill = Spill.of(chain(released, rest))
                 return self
-            blocks.append(block)
-        return source_like(join(blocks), self)
+        return source_like(join(list(held)), self)
+
+    def _reported(self, blocks: Iterator[Block]) -> Iterator[Block]:
+        for block in blocks:
+            progress.report("reading {}, at row {:,}", self.table.name, block.start)
+            yield block

@@ -178,10 +178,17 @@ class Table(Columns):
         All blocks but the last have the same length, wherever the files end. An empty or non-finite
         cell raises, unless its column is in `missing`, where it becomes NaN. Text always raises.
         """
-        names = [self.find(name) for name in columns]
+        return (block for [block] in self.split_blocks([columns], missing=missing))
+
+    def split_blocks(
+        self, groups: Sequence[Sequence[str]], *, missing: Collection[str] = ()
+    ) -> Iterator[list[NDArray[np.float64]]]:
+        """As `blocks`, with an array of its own for each group of columns."""
+        names = [self.find(name) for group in groups for name in group]
         lenient = {self.find(name) for name in missing}
         size = block_rows(len(names))
-        block, filled = np.empty((size, len(names))), 0
+        blocks: list[NDArray[np.float64]] = []
+        filled = 0
         for file, positions, chunk in self.chunks(names):
             values = [
                 file.numbers(position, cells, chunk, name in lenient)
@@ -189,16 +196,33 @@ class Table(Columns):
             ]
             done = 0
             while done < len(chunk):
+                if not filled:
+                    blocks = [np.empty((size, len(group))) for group in groups]
+                    targets = [column for block in blocks for column in block.T]
                 # Short runs keep the block's strided writes in the processor's cache.
                 count = min(size - filled, len(chunk) - done, 2**13)
-                for j, column in enumerate(values):
-                    block[filled : filled + count, j] = column[done : done + count]
-                done, filled = done + count, filled + count
-                if filled == size:
-                    yield block
-                    block, filled = np.empty_like(block), 0
+                for target, column in zip(targets, values, strict=True):
+                    target[filled : filled + count] = column[done : done + count]
+                done += count
+                filled = (filled + count) % size
+                if not filled:
+                    yield blocks
         if filled:
-            yield block[:filled].copy()
+            yield [block[:filled].copy() for block in blocks]
+
+    def head(self, columns: Sequence[str], n_rows: int) -> NDArray[np.float64]:
+        """Reads no further than it must, where `blocks` would fill a whole block."""
+        pieces = [np.empty((0, len(columns)))]
+        wanted = n_rows
+        for file, positions, chunk in self.chunks([self.find(name) for name in columns]):
+            start = chunk.head(wanted)
+            values = [
+                file.numbers(j, cells, start, True) for j, cells in zip(positions, start.columns, strict=True)
+            ]
+            pieces.append(np.array(values).reshape(len(columns), len(start)).T)
+            if not (wanted := wanted - len(start)):
+                break
+        return np.concatenate(pieces)
 
     def read(self, columns: Sequence[str], *, labels: Collection[str] = ()) -> dict[str, NDArray[Any]]:
         """Whole columns, under the names given: float64 with NaN, datetime64 with NaT, or text.
