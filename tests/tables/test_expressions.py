@@ -1,4 +1,6 @@
 import pickle
+import sqlite3
+from contextlib import closing
 from datetime import datetime
 
 import awkward as ak
@@ -6,6 +8,8 @@ import numpy as np
 import polars as pl
 import pytest
 import uproot
+from hypothesis import given
+from hypothesis import strategies as st
 from tables.table_helpers import rows_of, save
 
 import suffice
@@ -149,6 +153,21 @@ def test_jagged_columns(name):
     np.testing.assert_array_equal(list(found.values()), expected)
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("ids[1] - 2", [-1, 198]),
+        ("array_sum(ids * 2)", [2, 800]),
+        ("array_sum(tags) - 1", [-1, 1]),
+        ("no + no - yes", [-1, -1]),
+    ],
+)
+def test_small_integers_never_wrap_around(text, expected):
+    ids = pl.Series([[1], [200, 200]], dtype=pl.List(pl.UInt8))
+    columns = {"ids": ids, "tags": [[False], [True, True]], "no": [False] * 2, "yes": [True] * 2}
+    assert Expression(text).evaluate(columns, 2).to_list() == expected
+
+
 def test_fields_of_jagged_records():
     pl.DataFrame({"Jet": [[{"pt": 50.0}], []]}).write_parquet("t.parquet")
     assert rows_of(open_table("t.parquet", where="jet.pt[1] > 30", define={"a": "Jet.pt[1]"})) == [[50]]
@@ -167,3 +186,25 @@ def test_commands_select_and_define(capsys):
     selection = ["--where", "x > 1", "--where", "x IN (1, 2) OR x = 3"]
     assert run(["apply", "rule.json", "t.csv", "--define", "y=pow(x, 2)", *selection]) == 0
     assert capsys.readouterr().out == "x,y,bin\n2,4.0,0\n3,9.0,1\n"
+
+
+def _numbers(inner):
+    return st.one_of(
+        st.builds("({} {} {})".format, inner, st.sampled_from("+-*"), inner),
+        st.builds("{}({})".format, st.sampled_from(["abs", "sqrt", "floor", "- "]), inner),
+        st.builds("coalesce({}, {})".format, inner, inner),
+        st.builds("CASE WHEN {} > {} THEN {} ELSE {} END".format, inner, inner, inner, inner),
+    )
+
+
+@given(st.recursive(st.sampled_from(["a", "b", "2", "0.5"]), _numbers, max_leaves=8))
+def test_values_agree_with_sqlite(text):
+    columns = {"a": [4.0, -1.5, None, 0.0], "b": [-3, None, 2, 200]}
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.create_function("sqrt", 1, lambda x: None if x is None or x < 0 else x**0.5)
+        database.create_function("floor", 1, lambda x: None if x is None else x // 1)
+        rows = " UNION ALL ".join(["SELECT ? AS a, ? AS b"] * 4)
+        cells = [cell for row in zip(*columns.values(), strict=True) for cell in row]
+        expected = [value for (value,) in database.execute(f"SELECT {text} FROM ({rows})", cells)]
+    found = Expression(text).evaluate(columns, 4).to_list()
+    np.testing.assert_allclose(np.array(found, float), np.array(expected, float), rtol=1e-12)

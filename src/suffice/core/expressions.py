@@ -127,6 +127,8 @@ class Expression:
         except pl.exceptions.PolarsError as error:
             raise self.error(_explained(error)) from None
         values = narrowed(values)
+        if values.dtype.is_float():
+            values = values + 0.0  # the sum of an empty list is -0.0
         is_constant = not self.columns
         return (values.new_from_index(0, n_rows) if is_constant else values).alias("")
 
@@ -231,11 +233,24 @@ class _Evaluation:
         pieces: list[str] = []
         for is_keyword, group in groupby(terms, lambda term: term.kind == "keyword"):
             run = list(group)
-            sql = " ".join(map(self._sql, run))
+            is_arithmetic = sum(term.is_value for term in run) > 1
+            sql = " ".join(map(self._widened if is_arithmetic else self._sql, run))
             is_list = bool(pieces) and pieces[-1].endswith("in")
             is_computed = any(term.reads_columns for term in run) and sql not in self._operands
             pieces.append(self._keep(self._run(sql)) if is_computed and not (is_keyword or is_list) else sql)
         return " ".join(pieces)
+
+    def _widened(self, term: _Term) -> str:
+        """An operand of arithmetic, in a type that cannot wrap around as counts and small integers do."""
+        import polars as pl
+
+        sql = self._sql(term)
+        if term.kind == "constant" and sql.isdigit():
+            return f"CAST({sql} AS HUGEINT)"
+        if not (term.is_value and term.reads_columns):
+            return sql
+        values = self._operands[sql] if sql in self._operands else self._run(sql)
+        return self._keep(values.cast(pl.Float64) if values.dtype == pl.Boolean else values)
 
     def _sql(self, term: _Term) -> str:
         if term.kind == "column":
@@ -261,6 +276,8 @@ def _plain(values: "pl.Series") -> "pl.Series":
         return _plain(values.arr.to_list())
     if isinstance(dtype, pl.List) and dtype.inner.is_float():
         return values.cast(pl.List(pl.Float64)).list.eval(pl.element().fill_nan(None))
+    if isinstance(dtype, pl.List) and dtype.inner.is_integer():
+        return values.cast(pl.List(pl.Int128))
     if isinstance(dtype, pl.Duration):
         return values.dt.total_seconds(fractional=True)
     if isinstance(dtype, pl.Datetime) and dtype.time_zone:
