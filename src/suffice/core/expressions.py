@@ -128,7 +128,7 @@ class Expression:
             raise self.error(_explained(error)) from None
         values = narrowed(values)
         if values.dtype.is_float():
-            values = values + 0.0  # the sum of an empty list is -0.0
+            values = values.set(values == 0, 0.0)  # the sum of an empty list is -0.0
         is_constant = not self.columns
         return (values.new_from_index(0, n_rows) if is_constant else values).alias("")
 
