@@ -14,6 +14,7 @@ from .api.labels import efficient_score_bound as efficient_score_bound
 from .api.labels import optimize_partition as optimize_partition
 from .api.rebin import merge_histograms as merge_histograms
 from .api.rebin import rebin as rebin
+from .api.outcomes import bin_features as bin_features
 from .api.rules import fit_cuts as fit_cuts
 from .api.rules import fit_edges as fit_edges
 from .api.rules import fit_quantizer as fit_quantizer
@@ -52,6 +53,9 @@ from .likelihood.figures import Figures as Figures
 from .likelihood.merging.histograms import MergedHistograms as MergedHistograms
 from .likelihood.merging.rebinned import Rebinned as Rebinned
 from .likelihood.templates import Templates as Templates
+from .outcomes.drift import Drift as Drift
+from .outcomes.feature import FeatureBins as FeatureBins
+from .outcomes.table import BinnedFeatures as BinnedFeatures
 from .rules.cuts import CutRule as CutRule
 from .rules.design import CategoryRule as CategoryRule
 from .rules.edges import EdgeRule as EdgeRule

@@ -1,4 +1,4 @@
-"""Made-up but physical problems, for trying things out.
+"""Made-up but lifelike problems, for trying things out.
 
 Each is a mapping of columns, ready for a data frame.
 """
@@ -66,3 +66,42 @@ def collisions(n_rows: int = 20_000, seed: int = 0) -> dict[str, Any]:
 
 def _falling(generator: np.random.Generator, n_rows: int, scale: float) -> Floats:
     return LOW - scale * np.log1p(generator.random(n_rows) * math.expm1((LOW - HIGH) / scale))
+
+
+def loans(n_rows: int = 20_000, seed: int = 0) -> dict[str, Any]:
+    """Made-up loans, and whether each defaulted.
+
+    The risk rises with `utilisation`, is least in middle `age`, and stepped up for loans `opened` from March
+    2022. `income` is often missing, `months_since_arrears` is −1 for never, and `shoe_size` is noise.
+    """
+    rng = np.random.default_rng(seed)
+    age = rng.integers(18, 80, n_rows)
+    income = np.round(rng.lognormal(10.6, 0.5, n_rows), -2)
+    is_undeclared = rng.random(n_rows) < 0.1
+    utilisation = np.round(rng.beta(1.3, 2.5, n_rows), 2)
+    months = np.where(rng.random(n_rows) < 0.7, -1, rng.integers(0, 60, n_rows))
+    risks = {"car": -0.3, "home": -0.3, "holiday": 0.1, "wedding": 0.1, "debts": 0.6, "business": 0.6}
+    purpose = rng.choice(len(risks), n_rows, p=[0.3, 0.25, 0.1, 0.05, 0.2, 0.1])
+    opened = np.datetime64("2020-01-01") + rng.integers(0, 1460, n_rows)
+    owns_home = rng.random(n_rows) < 0.45
+    log_odds = (
+        -3.7
+        + 3 * utilisation
+        + ((age - 52) / 34) ** 2
+        + np.where(is_undeclared, 0.6, -0.6 * (np.log(income) - 10.6))
+        + np.where(months < 0, -0.2, 1.3 * np.exp(-months / 20))
+        + np.array(list(risks.values()))[purpose]
+        + 0.45 * (opened >= np.datetime64("2022-03-01"))
+        - 0.4 * owns_home
+    )
+    return {
+        "age": age,
+        "income": np.where(is_undeclared, np.nan, income),
+        "utilisation": utilisation,
+        "months_since_arrears": months,
+        "purpose": np.array(list(risks))[purpose],
+        "opened": opened,
+        "owns_home": owns_home,
+        "shoe_size": rng.integers(35, 48, n_rows),
+        "defaulted": rng.logistic(size=n_rows) < log_odds,
+    }

@@ -44,7 +44,7 @@ def make_rows(n_rows=400):
         np.array([*near, 0, -999, -998, np.nan, np.inf, -np.inf]),
         np.array([*times, "NaT"], "datetime64[us]"),
         np.array([0, 1, 0, 1, np.nan]),
-        np.array([*LABELS, "unseen", "IT'S", "", None], object),
+        np.array([*LABELS, "unseen", "IT'S", " é  ", "NA", " ", "", None], object),
         np.array([1, 2.5, -3, 8, np.nan]),
     ]
     rows = pd.DataFrame(

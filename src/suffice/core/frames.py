@@ -69,9 +69,9 @@ class MemoryColumns(Columns):
         vectors: list[Floats] = []
         for name in map(self.find, columns):
             column, what = self.given[name], self._called(name)
-            if not _stores_numbers(column):
-                column = _parsed(as_column(column, what), what)
-            vectors.append(as_vector(column, what, len(vectors[0]) if vectors else None))
+            vectors.append(
+                as_vector(parsed_numerals(column, what), what, len(vectors[0]) if vectors else None)
+            )
         return vectors
 
     def _judge(self, name: str) -> Kind:
@@ -146,6 +146,11 @@ def as_matrix(data: Any, what: str, wanted: Names = None) -> tuple[Floats, Names
     if not names:
         raise InputError(f"{what} has no columns.")
     return table.matrix(names), names
+
+
+def parsed_numerals(column: Any, what: str) -> Any:
+    """Read numbers that are kept as text. Any other column is returned as it is."""
+    return column if _stores_numbers(column) else _parsed(as_column(column, what), what)
 
 
 def _through_narwhals(data: Any, what: str) -> list[tuple[str, Any]]:

@@ -10,6 +10,8 @@ from suffice.display.summary import Grid
 from suffice.rules.inputs import InputType, Level, date_text, level_text
 
 MOST_LEVELS_SHOWN = 8
+OR_MISSING = " or missing"
+BRIEF_NAME = "\0"  # stands for the column in a text that `brief` will shorten
 
 
 class Between(NamedTuple):
@@ -57,9 +59,18 @@ def describe(cases: Sequence[Case], names: Sequence[str], types: Sequence[InputT
     """Return what each bin holds, in words."""
     texts: dict[int, list[str]] = {}
     for case in cases:
-        clauses = (_clause(clause, names[clause.column], types[clause.column]) for clause in case.clauses)
+        clauses = [_clause(clause, names[clause.column], types[clause.column]) for clause in case.clauses]
+        if len(clauses) > 1:
+            clauses = [f"({text})" if text.endswith(OR_MISSING) else text for text in clauses]
         texts.setdefault(case.bin, []).append(" and ".join(clauses) or "every row")
     return [" or ".join(reversed(texts[number])) for number in range(len(texts))]
+
+
+def brief(condition: str) -> str:
+    """Shorten a condition on `BRIEF_NAME`, for an axis that names the column already."""
+    for long, short in [(" <= {} < ", " to "), ("{} is ", ""), ("{} in ", ""), ("{} >=", "≥"), ("{} ", "")]:
+        condition = condition.replace(long.format(BRIEF_NAME), short)
+    return condition
 
 
 def conditions_grid(conditions: Sequence[str]) -> Grid:
@@ -76,7 +87,7 @@ def _clause(clause: Clause, name: str, held: InputType) -> str:
     if isinstance(clause, OneOf):
         return _membership(name, [value_text(value, held) for value in clause.values])
     text = _between(clause, name, held)
-    return f"({text} or missing)" if clause.or_missing else text
+    return text + OR_MISSING if clause.or_missing else text
 
 
 def _between(clause: Between, name: str, held: InputType) -> str:

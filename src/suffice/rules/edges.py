@@ -14,7 +14,16 @@ from suffice.core.workers import Workers
 from suffice.display.summary import Summary
 from suffice.rules import saved
 from suffice.rules.base import ReadableRule
-from suffice.rules.conditions import Between, Case, Missing, OneOf, conditions_grid
+from suffice.rules.conditions import (
+    BRIEF_NAME,
+    Between,
+    Case,
+    Missing,
+    OneOf,
+    brief,
+    conditions_grid,
+    describe,
+)
 from suffice.rules.inputs import DATE, as_days
 
 
@@ -117,6 +126,10 @@ class EdgeRule(ReadableRule):
 
     def column_names(self) -> Sequence[str]:
         return self.names or ["value"]
+
+    def bin_labels(self) -> list[str]:
+        """Describe each bin briefly, without the column's name."""
+        return [brief(text) for text in describe(self.cases(), [BRIEF_NAME], self.types)]
 
     def summary(self) -> Summary:
         verdict = f"A rule with {self.n_bins} bins along one observable."

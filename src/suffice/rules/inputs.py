@@ -2,12 +2,13 @@
 
 Numbers stay as they are, true and false become 1 and 0, a date becomes its days since 1970, and a category
 becomes the position of its group. An identifier keeps its lowest 53 bits, which a float holds exactly.
-Whatever is missing becomes NaN.
+Whatever is missing becomes NaN. Spaces around a label are ignored, and labels such as NA are missing.
 """
 
 import datetime
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -17,7 +18,8 @@ import numpy as np
 from suffice.core.arrays import Floats, Labels
 from suffice.core.checks import one_of, whole_number
 from suffice.core.errors import InputError
-from suffice.core.values import as_vector
+from suffice.core.frames import parsed_numerals
+from suffice.core.values import MISSING_LABELS, as_column, as_vector, class_name
 
 SECONDS_A_DAY = 86_400
 EXACT_INTEGERS = 1 << 53
@@ -68,6 +70,10 @@ class InputType:
     def _positions(self) -> dict[str, int]:
         return {level_text(level): k for k, group in enumerate(self.groups) for level in group}
 
+    @cached_property
+    def has_numbers_for_labels(self) -> bool:
+        return {isinstance(level, str) for group in self.groups for level in group} == {False}
+
     def encode(self, column: Any, what: str) -> Floats:
         """Return a column as the numbers that the rule compares."""
         if self.kind == "date":
@@ -75,10 +81,10 @@ class InputType:
         if self.kind == "identifier":
             return _low_bits(column, what)
         if self.kind == "category":
-            codes, levels = as_levels(column, what)
+            codes, levels = as_levels(column, what, self.has_numbers_for_labels)
             positions = [self._positions.get(level_text(level), self.other) for level in levels]
             return np.array([*positions, np.nan], np.float64)[codes]
-        values = as_vector(column, what)
+        values = as_vector(parsed_numerals(column, what), what)
         if self.kind == "flag" and (wrong := (values != 0) & (values != 1) & ~np.isnan(values)).any():
             raise InputError(f"{what} must hold true and false, or 1 and 0, not {values[wrong][0]:g}.")
         return values
@@ -103,31 +109,33 @@ IDENTIFIER = InputType("identifier")
 def as_days(column: Any, what: str) -> Floats:
     """Return days since 1970, to the microsecond. Times with a zone are taken in UTC."""
     if getattr(getattr(column, "dtype", None), "tz", None) is not None:
-        column = np.asarray(column, "datetime64[us]")
-    array = _one_column(column, what)
-    try:
-        if array.dtype.kind != "M":
-            codes, distinct = _distinct(array)
-            array = np.array([*map(_instant, distinct), None], "datetime64[us]")[codes]
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{what} must hold dates, or text such as 2024-03-25: {error}.") from None
-    microseconds = array.astype("datetime64[us]", copy=False).view(np.int64)
-    return np.where(np.isnat(array), np.nan, microseconds / (SECONDS_A_DAY * 1e6))
+        column = np.asarray(column, "datetime64[us]")  # which spares pandas an object for each row
+    dates = as_column(column, what)
+    if dates.dtype.kind != "M":
+        codes, levels = as_levels(dates, what)
+        try:
+            instants = [datetime.datetime.fromisoformat(level) for level in levels]  # type: ignore[arg-type]
+        except (TypeError, ValueError):
+            raise InputError(f"{what} must hold dates, or text such as 2024-03-25.") from None
+        dates = np.append(as_column(instants, what).astype("datetime64[us]"), np.datetime64("NaT", "us"))[
+            codes
+        ]
+    microseconds = dates.astype("datetime64[us]", copy=False).view(np.int64)
+    return np.where(np.isnat(dates), np.nan, microseconds / (SECONDS_A_DAY * 1e6))
 
 
-def as_levels(column: Any, what: str) -> tuple[Labels, list[Level]]:
-    """Return each row's position among the distinct labels, or −1 if it is missing or empty, and those."""
-    if hasattr(column, "factorize"):  # pandas does this without making a Python object for each row
-        codes, distinct = column.factorize()
-        distinct = distinct.tolist()
-    else:
-        codes, distinct = _distinct(_one_column(column, what))
+def as_levels(column: Any, what: str, numerals: bool = False) -> tuple[Labels, list[Level]]:
+    """Return each row's position among the distinct labels, or −1 if it is missing, and those labels.
+
+    With `numerals`, text that spells a number is that number. Unlike an outcome's classes, labels that differ
+    in case are different levels, since an export must tell them as the database does.
+    """
+    codes, distinct = _distinct(column, what)
     positions: dict[str, int] = {}
     levels: list[Level] = []
     renumbered = np.full(len(distinct) + 1, -1, np.int32)
     for code, value in enumerate(distinct):
-        if not _is_missing(value):
-            level = _as_level(value)
+        if (level := _as_level(value, numerals)) is not None:
             renumbered[code] = positions.setdefault(level_text(level), len(positions))
             if len(positions) > len(levels):
                 levels.append(level)
@@ -143,10 +151,21 @@ def date_text(days: float) -> str:
     return instant.isoformat(" ").removesuffix(" 00:00:00")
 
 
+def whole_seconds(days: Floats) -> Floats:
+    """Drop the fractions of seconds, at which dates cannot be cut."""
+    return np.asarray(np.rint(days * (SECONDS_A_DAY * 1e6)) // 1e6 / SECONDS_A_DAY)
+
+
+def date_between(low: float, high: float) -> float:
+    """Return the start of a year, or else of a month, a day and so on, after `low` and not after `high`."""
+    first, last = (np.datetime64(round(days * SECONDS_A_DAY), "s") for days in (low, high))
+    starts = (last.astype(f"datetime64[{unit}]") for unit in "YMDhms")
+    start = next(start for start in starts if start > first)
+    return int(start.astype("datetime64[s]").astype(np.int64)) / SECONDS_A_DAY
+
+
 def _low_bits(column: Any, what: str) -> Floats:
-    array = _one_column(column, what)
-    if array.dtype.kind == "O" and all(type(value) is int for value in array):
-        array = (array % EXACT_INTEGERS).astype(np.int64)
+    array = as_column(column, what)
     if array.dtype.kind not in "iu":
         array = as_vector(array, what)
         if not ((np.abs(array) < EXACT_INTEGERS) & (array == np.rint(array))).all():
@@ -155,54 +174,45 @@ def _low_bits(column: Any, what: str) -> Floats:
     return np.asarray(array.astype(np.uint64) % np.uint64(EXACT_INTEGERS), np.float64)
 
 
-def _one_column(column: Any, what: str) -> Any:
-    if np.ma.isMaskedArray(column):
-        column = np.where(np.ma.getmaskarray(column), np.array(None), column.data.astype(object))
-    array = np.array(column, object) if isinstance(column, list | tuple) else np.asarray(column)
-    if array.ndim != 1:
-        raise InputError(f"{what} must hold one value for each row, but has the shape {array.shape}.")
-    return array
-
-
-def _distinct(array: Any) -> tuple[Any, list[Any]]:
-    if array.dtype.kind != "O":
+def _distinct(column: Any, what: str) -> tuple[Any, list[Any]]:
+    if hasattr(column, "factorize"):  # pandas does this without making an object for each row
+        try:
+            codes, distinct = column.array.factorize()
+            return codes, np.asarray(distinct).tolist()
+        except TypeError:
+            pass  # its cells are lists or the like, which the converter names
+    array = as_column(column, what)
+    if array.dtype.kind != "U":
         distinct, codes = np.unique(array, return_inverse=True)
         return codes, distinct.tolist()
-    values = array.tolist()
-    positions = {value: code for code, value in enumerate(dict.fromkeys(values))}
-    return np.fromiter(map(positions.__getitem__, values), np.int64, len(values)), list(positions)
+    texts = array.tolist()
+    positions = {text: code for code, text in enumerate(dict.fromkeys(texts))}
+    return np.fromiter(map(positions.__getitem__, texts), np.int64, len(texts)), list(positions)
 
 
-def _is_missing(value: Any) -> bool:
-    # NaN and NaT differ from themselves, and pandas' NA is neither equal nor unequal.
-    same = value == value
-    return value is None or not (same is True or same is np.True_) or (isinstance(value, str) and not value)
-
-
-def _instant(value: Any) -> Any:
-    if _is_missing(value):
-        return None
-    if isinstance(value, str):
-        value = datetime.datetime.fromisoformat(value)
-    if not isinstance(value, datetime.date | np.datetime64):
-        raise TypeError(f"{value!r} is not one")
-    if isinstance(value, datetime.datetime) and value.tzinfo is not None:
-        return value.astimezone(datetime.UTC).replace(tzinfo=None)
-    return value
-
-
-def _as_level(value: Any) -> Level:
+def _as_level(value: Any, numerals: bool = False) -> Level | None:
     value = value.item() if isinstance(value, np.generic) else value
+    if numerals and isinstance(value, str):
+        value = _number_or_text(value)
     if isinstance(value, bool):
         return str(value).lower()
-    if isinstance(value, bytes):
-        return value.decode(errors="backslashreplace")
     if isinstance(value, float) and math.isfinite(value):
         return int(value) if value.is_integer() else value
-    return value if isinstance(value, int) else str(value)
+    if value is None or isinstance(value, int):
+        return value
+    text = value.strip(" ") if isinstance(value, str) else class_name(value)
+    return None if text in MISSING_LABELS else text
 
 
-def _checked_level(level: Any) -> Level:
-    if not isinstance(level, str | int | float | np.generic) or _is_missing(level):
-        raise InputError(f"A category's label must be text or a number, and not empty, but one is {level!r}.")
-    return _as_level(level)
+def _number_or_text(text: str) -> Level:
+    for convert in (int, float):
+        with suppress(ValueError):
+            return convert(text)
+    return text
+
+
+def _checked_level(label: Any) -> Level:
+    level = _as_level(label) if isinstance(label, str | int | float | np.generic) else None
+    if level is None:
+        raise InputError(f"A label must be text or a number that does not mean missing, not {label!r}.")
+    return level

@@ -1,6 +1,6 @@
 """Scores for people with no model: bins that keep them say the most about an observed outcome."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,9 +9,26 @@ from suffice.core.arrays import Floats
 from suffice.core.errors import InputError
 from suffice.core.frames import named_columns
 from suffice.core.score_table import ScoreTable
-from suffice.core.values import as_classes, as_column, as_numbers, as_vector, class_name, require_finite
+from suffice.core.values import (
+    Classes,
+    as_classes,
+    as_column,
+    as_numbers,
+    as_vector,
+    class_name,
+    require_finite,
+)
 
 MOST_CLASSES = 100
+
+
+class Observed(NamedTuple):
+    """An outcome that has been checked. `values` are those of the `used` rows, which have a weight."""
+
+    name: str
+    values: Floats | Classes
+    weights: Floats | None  # of all rows
+    used: NDArray[np.bool_]
 
 
 def outcome_scores(outcome: Any, weights: Any = None, *, classes: bool | None = None) -> ScoreTable:
@@ -38,6 +55,18 @@ def outcome_scores(outcome: Any, weights: Any = None, *, classes: bool | None = 
     >>> scores.names, scores.values.ravel().tolist()
     (('outcome=yes',), [-0.25, -0.25, -0.25, 0.75])
     """
+    name, values, weights, used = read_outcome(outcome, weights, classes)
+    if isinstance(values, Classes):
+        names = tuple(f"{name}={label}" for label in values.names[1:])
+        columns = values.codes[:, None] == np.arange(1, len(values.names))
+    else:
+        names, columns = (name,), values[:, None]
+    scores = np.zeros((len(used), len(names)))
+    scores[used] = columns - np.average(columns, axis=0, weights=None if weights is None else weights[used])
+    return ScoreTable(scores, names, weights, outcome="classes" if isinstance(values, Classes) else "number")
+
+
+def read_outcome(outcome: Any, weights: Any, classes: bool | None) -> Observed:
     name, column = _only_column(outcome)
     what = "The outcome" if name is None else f"The outcome {name!r}"
     values = as_column(column, what)
@@ -65,18 +94,13 @@ def outcome_scores(outcome: Any, weights: Any = None, *, classes: bool | None = 
         )
     name = name or "outcome"
     if labels is None:
-        return ScoreTable(
-            _centred(as_numbers(values, what)[:, None], counts), (name,), weights, outcome="number"
-        )
+        return Observed(name, as_numbers(values, what)[used], weights, used)
     if len(labels.names) > MOST_CLASSES:
         raise InputError(
             f"{what} has {len(labels.names):,} classes, like an identifier, and the limit is {MOST_CLASSES}. "
             "Choose another column, merge rare classes, or give it as a number."
         )
-    indicators = np.zeros((len(values), len(labels.names) - 1))
-    indicators[used] = labels.codes[:, None] == np.arange(1, len(labels.names))
-    names = tuple(f"{name}={label}" for label in labels.names[1:])
-    return ScoreTable(_centred(indicators, counts), names, weights, outcome="classes")
+    return Observed(name, labels, weights, used)
 
 
 def _only_column(outcome: Any) -> tuple[str | None, Any]:
@@ -88,9 +112,3 @@ def _only_column(outcome: Any) -> tuple[str | None, Any]:
 
 def _has_two_values(values: NDArray[Any]) -> bool:
     return values.dtype.kind in "biuf" and len(np.unique(values[np.isfinite(values)])) == 2
-
-
-def _centred(values: Floats, counts: Floats) -> Floats:
-    used = (counts != 0)[:, None]
-    mean = counts @ np.where(used, values, 0) / counts.sum()
-    return np.where(used, values - mean, 0)

@@ -2,16 +2,35 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from sklearn.utils import check_array
+from sklearn.utils.validation import validate_data
 
 from suffice.core.arrays import Floats
 from suffice.core.errors import InputError
+from suffice.core.frames import named_columns
 
-if TYPE_CHECKING:
-    pass
+
+def checked_table(estimator: Any, X: Any, reset: bool) -> tuple[dict[str, Any], int]:
+    """Make scikit-learn's checks, and return the columns, each of its own type, and the number of rows."""
+    is_frame = hasattr(X, "columns")
+    with as_input_error():
+        if not is_frame:
+            # NumPy would turn every number in a list into text, if one column holds text.
+            rows = np.array(X, object) if isinstance(X, list | tuple) else X
+            X = check_array(rows, dtype=None, ensure_all_finite=False, ensure_min_samples=2 if reset else 1)
+        validate_data(estimator, X, reset=reset, skip_check_array=True)
+    columns = list((named_columns(X, "X") or {}).values()) if is_frame else list(X.T)
+    names = getattr(estimator, "feature_names_in_", [f"x{j}" for j in range(len(columns))])
+    return dict(zip(names, columns, strict=True)), len(X)
+
+
+def checked_target(y: Any) -> Any:
+    if y is None:
+        raise InputError("Binning features requires y to be passed, but the target y is None. Pass y.")
+    return y if hasattr(y, "__len__") else np.asarray(y)
 
 
 def count_distinct(rows: Floats, enough: int) -> int:

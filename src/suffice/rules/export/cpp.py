@@ -13,6 +13,7 @@ import numpy as np
 
 from suffice.core.arrays import Floats
 from suffice.core.errors import InputError
+from suffice.core.values import MISSING_LABELS
 from suffice.rules.conditions import Case, Clause, Missing, OneOf
 from suffice.rules.inputs import EXACT_INTEGERS, InputType, date_text, level_text
 
@@ -148,19 +149,22 @@ def _encoding(value: str, argument: str, held: InputType) -> list[str]:
     if held.kind != "category":
         return [f"{value} = {argument};"]
     listed = [(level_text(level), k) for k, group in enumerate(held.groups) for level in group]
+    listed += [(text, -1) for text in MISSING_LABELS]
     listed.sort(key=lambda pair: _utf8(pair[0]))
-    start = f"{value} = {argument}.empty() ? std::numeric_limits<double>::quiet_NaN() : {held.other};"
-    if not listed:
-        return [start]
+    labels = (f"{{{text_literal(text)}, {len(_utf8(text))}}}," for text, _ in listed)
     look_up = [
         "static constexpr std::string_view labels[] = {",
-        *(f"  {{{text_literal(text)}, {len(_utf8(text))}}}," for text, _ in listed),
+        *indented(list(labels)),
         "};",
         *constants("groups", [k for _, k in listed]),
-        f"const auto found = std::equal_range(labels, labels + {len(listed)}, {argument});",
-        f"if (found.first != found.second) {value} = groups[found.first - labels];",
+        f"std::string_view label = {argument};",
+        "while (!label.empty() && label.front() == ' ') label.remove_prefix(1);",
+        "while (!label.empty() && label.back() == ' ') label.remove_suffix(1);",
+        f"const auto found = std::equal_range(labels, labels + {len(listed)}, label);",
+        f"const int group = found.first == found.second ? {held.other} : groups[found.first - labels];",
+        f"{value} = group < 0 ? std::numeric_limits<double>::quiet_NaN() : group;",
     ]
-    return [start, "{", *indented(look_up), "}"]
+    return ["{", *indented(look_up), "}"]
 
 
 def _clause(clause: Clause, value: str, held: InputType) -> str:

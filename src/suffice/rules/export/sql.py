@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from suffice.core.arrays import Floats
 from suffice.core.errors import InputError
+from suffice.core.values import MISSING_LABELS
 from suffice.display.summary import cell
 from suffice.rules.conditions import Between, Case, Clause, Missing, OneOf
 from suffice.rules.inputs import InputType, Level, date_text, level_text
@@ -94,6 +95,7 @@ class SqlWriter:
         name, held = self.name(self.names[clause.column]), self.types[clause.column]
         if held.kind == "category":
             inside, outside = clause.levels(held)
+            name = name if held.has_numbers_for_labels else f"TRIM({name})"
             if clause.holds(held.other):
                 return [f"{name} NOT IN ({self._levels(outside, held)})"] if outside else [], True
             return [f"{name} IN ({self._levels(inside, held)})" if inside else "1 = 0"], False
@@ -107,14 +109,16 @@ class SqlWriter:
 
     def _missing(self, column: int) -> str:
         name, held = self.name(self.names[column]), self.types[column]
-        if held.kind == "number" or _has_numbers_for_labels(held):
+        if held.kind == "number" or held.has_numbers_for_labels:
             # Some databases rank NaN above every number, and others compare it as false. Either way, only
             # for NaN do these two opposite tests agree.
             return f"({name} IS NULL OR ({name} > 0) = ({name} * -1e0 >= 0))"
-        return f"({name} IS NULL OR {name} = '')" if held.kind == "category" else f"({name} IS NULL)"
+        if held.kind == "category":
+            return f"(COALESCE(TRIM({name}), '') IN ({self._levels(sorted(MISSING_LABELS), held)}))"
+        return f"({name} IS NULL)"
 
     def _levels(self, levels: Sequence[Level], held: InputType) -> str:
-        if _has_numbers_for_labels(held):
+        if held.has_numbers_for_labels:
             return ", ".join(number(level) if isinstance(level, float) else str(level) for level in levels)
         return ", ".join(_quoted(level_text(level), "'", self.dialect.escapes_text) for level in levels)
 
@@ -151,8 +155,3 @@ def _quoted(text: str, quote: str, with_backslash: bool) -> str:
     for character, escaped in [("\\", "\\\\"), (quote, "\\" + quote), ("\n", "\\n"), ("\r", "\\r")]:
         text = text.replace(character, escaped)
     return quote + text + quote
-
-
-def _has_numbers_for_labels(held: InputType) -> bool:
-    is_number = [not isinstance(level, str) for group in held.groups for level in group]
-    return bool(is_number) and all(is_number)

@@ -1,0 +1,78 @@
+"""The door for features of any kind: numbers, flags, dates and categories, with an observed outcome."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from suffice.core.columns import Columns, Kind
+from suffice.core.errors import InputError
+from suffice.core.frames import MemoryColumns
+from suffice.core.roles import FEATURE, FEATURES, Roles
+from suffice.core.values import as_values
+from suffice.outcomes.cells import Labelled, Measured
+from suffice.rules.inputs import DATE, FLAG, NUMBER, as_levels
+
+ANY_FEATURES = FEATURES._replace(kinds=frozenset([Kind.NUMBER, Kind.FLAG, Kind.DATE, Kind.TEXT]))
+_TYPES = {Kind.NUMBER: NUMBER, Kind.FLAG: FLAG, Kind.DATE: DATE}
+
+
+@dataclass(frozen=True)
+class FeatureColumns:
+    """Columns as their table holds them. Each is converted when it is asked for."""
+
+    given: Mapping[str, Any]
+    kinds: Mapping[str, Kind]
+    categorical: Collection[str]
+    source: str  # what messages call the table
+    has_numerals: bool  # whether text may stand for what is stored as numbers
+
+    def read(self, name: str) -> Measured | Labelled:
+        column, kind, what = self.given[name], self.kinds[name], f"Column {name!r} of {self.source}"
+        if kind is Kind.NESTED:
+            raise InputError(f"{what} holds {kind.value}. Choose one value for each row, or leave it out.")
+        if kind in _TYPES and name not in self.categorical:
+            return Measured(_TYPES[kind], _TYPES[kind].encode(column, what))
+        codes, levels = as_levels(column, what, self.has_numerals and kind is Kind.NUMBER)
+        if not getattr(getattr(column, "dtype", None), "ordered", False):
+            return Labelled(codes, levels)
+        declared = as_levels(np.asarray(column.dtype.categories), what)[1]
+        places = {level: place for place, level in enumerate(declared)}
+        return Labelled(np.array([*map(places.get, levels), -1], np.int32)[codes], declared, is_ordered=True)
+
+
+def feature_columns(
+    table: Columns, names: Sequence[str], categorical: Collection[str] = ()
+) -> FeatureColumns:
+    """`categorical` names the columns that hold labels, whatever they look like."""
+    categorical = set(map(table.find, categorical))
+    kinds = dict(zip(names, table.kinds(names), strict=True))
+    if isinstance(table, MemoryColumns):
+        return FeatureColumns(table.given, kinds, categorical, table.name, has_numerals=False)
+    given = table.read(names, labels=categorical & set(names))
+    return FeatureColumns(given, kinds, categorical, table.name, has_numerals=True)
+
+
+def array_columns(data: Any, what: str) -> MemoryColumns:
+    """Name the columns of a bare array, each of which may hold its own kind of value."""
+    if isinstance(data, list | tuple):
+        array = np.array(data, object)
+    else:
+        array = (
+            data if isinstance(data, np.ndarray) else data if hasattr(data, "iloc") else as_values(data, what)
+        )
+    if array.ndim not in (1, 2) or 0 in array.shape[1:]:
+        raise InputError(f"{what} must have rows and columns, not the shape {array.shape}.")
+    columns = [array] if array.ndim == 1 else list(array.T)
+    return MemoryColumns({f"feature_{j}": column for j, column in enumerate(columns)}, what)
+
+
+def with_text_kept(table: Columns, roles: Roles, categorical: Collection[str]) -> Roles:
+    """Take back the labels and empty columns that a default choice left out. If useless, they get one bin."""
+    left_out = list(roles.left_out)
+    kinds = table.kinds(left_out)
+    kept = {name for name, kind in zip(left_out, kinds, strict=True) if kind in (Kind.TEXT, Kind.EMPTY)}
+    kept |= set(categorical) & set(left_out)
+    features = tuple(name for name in table.columns if name in kept or name in roles.of(FEATURE))
+    return Roles({**roles.used, FEATURE: features}, {n: roles.left_out[n] for n in left_out if n not in kept})

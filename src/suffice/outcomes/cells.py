@@ -1,0 +1,173 @@
+"""One pass over a feature's rows, into cells. Everything else is computed from the cells' totals."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from suffice.binning.cells import Thresholds, find_thresholds
+from suffice.binning.trends import cells_of
+from suffice.core.arrays import Floats, Labels
+from suffice.core.errors import InputError
+from suffice.outcomes.families import ROWS
+from suffice.outcomes.rows import OutcomeRows
+from suffice.outcomes.search import Grouping
+from suffice.rules.edges import EdgeRule
+from suffice.rules.inputs import DATE, NUMBER, InputType, Level, date_between, level_text, whole_seconds
+
+MOST_GAPS = 1023
+FEWEST_LEVEL_ROWS = 5  # rarer levels are pooled, and levels never seen go with them
+
+
+class Measured(NamedTuple):
+    """A feature that holds numbers, flags or dates, as its type encodes them."""
+
+    held: InputType
+    values: Floats
+
+
+class Labelled(NamedTuple):
+    """A feature that holds categories."""
+
+    codes: Labels  # each row's place among the levels, or −1 if it is missing
+    levels: Sequence[Level]
+    is_ordered: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureCells:
+    """The ordinary cells come first, then one for each special code, and last one for missing values."""
+
+    by_fold: Floats  # [statistics, cells, folds]
+    n_ordinary: int
+    is_ordered: bool
+
+    @cached_property
+    def totals(self) -> Floats:
+        return np.asarray(self.by_fold @ np.ones(self.by_fold.shape[2]))
+
+    def rule(self, grouping: Grouping, name: str | None) -> EdgeRule:
+        raise NotImplementedError
+
+    def why_one_bin(self) -> str | None:
+        """Return what about the column itself, if anything, leaves nothing to cut."""
+        n_filled = np.count_nonzero(self.totals[ROWS, :-1])
+        return {0: "It is empty.", 1: "It is constant."}.get(int(n_filled))
+
+
+@dataclass(frozen=True, eq=False)
+class RangeCells(FeatureCells):
+    held: InputType
+    thresholds: Thresholds
+    special: Sequence[float]
+
+    def gaps(self, grouping: Grouping) -> list[int]:
+        """Return the gap in which each cut lies."""
+        return [int(gap) for gap in np.flatnonzero(np.diff(grouping.bins[: self.n_ordinary]))]
+
+    def rule(self, grouping: Grouping, name: str | None) -> EdgeRule:
+        edges = [self._edge(gap) for gap in self.gaps(grouping)]
+        *special_bins, missing_bin = grouping.bins[self.n_ordinary :].tolist()
+        special = dict(zip(self.special, special_bins, strict=True))
+        names = None if name is None else (name,)
+        return EdgeRule(np.array(edges), names, missing_bin, special=special, types=[self.held])
+
+    def _edge(self, gap: int) -> float:
+        if self.held == DATE:
+            return date_between(self.thresholds.below[gap], self.thresholds.above[gap])
+        return self.thresholds.edge(gap)
+
+
+@dataclass(frozen=True, eq=False)
+class LevelCells(FeatureCells):
+    labels: Sequence[Level | None]  # of each cell but the last; None for that of rare and unseen levels
+    n_rare: int
+
+    def rule(self, grouping: Grouping, name: str | None) -> EdgeRule:
+        *bins, missing_bin = grouping.bins.tolist()
+        groups: list[list[Level]] = [[] for _ in range(max(bins) + 1)]
+        for label, number in zip(self.labels, bins, strict=True):
+            if label is not None and len(groups) > 1:
+                groups[number].append(label)
+        held = InputType("category", groups, bins[self.labels.index(None)])
+        edges = np.arange(1, len(groups), dtype=np.float64) - 0.5
+        if len(groups) == 1 and missing_bin:
+            # One label shows an export whether the column holds text or numbers.
+            held = InputType("category", [[label for label in self.labels if label is not None][:1]])
+        return EdgeRule(edges, None if name is None else (name,), missing_bin, types=[held])
+
+    def why_one_bin(self) -> str | None:
+        if self.n_rare > 1 and len(self.labels) == 1:
+            if self.n_rare == self.totals[ROWS, 0]:
+                return "Every label is different, like an identifier."
+            return f"No label is in {FEWEST_LEVEL_ROWS} rows or more."
+        return super().why_one_bin()
+
+
+def make_cells(
+    feature: Measured | Labelled, outcome: OutcomeRows, special: Sequence[Any], round_to: float | str | None
+) -> FeatureCells:
+    if isinstance(feature, Labelled):
+        return _level_cells(feature, outcome, special)
+    codes = [float(code) for code in special if not isinstance(code, str)] if feature.held == NUMBER else []
+    return _range_cells(
+        feature, outcome, list(dict.fromkeys(codes)), round_to if feature.held == NUMBER else None
+    )
+
+
+def _range_cells(
+    feature: Measured, outcome: OutcomeRows, special: list[float], round_to: float | str | None
+) -> RangeCells:
+    values = whole_seconds(feature.values) if feature.held == DATE else np.ascontiguousarray(feature.values)
+    # An infinite value is an ordinary one, at one end. It only cannot be an edge.
+    is_usable = ~np.isinf(values)
+    for code in special:
+        is_usable &= values != code
+    thresholds = find_thresholds(values if is_usable.all() else values[is_usable], MOST_GAPS, round_to)
+    cells, n_ordinary = cells_of(values, thresholds), thresholds.n_cells
+    if special:
+        cells[cells == n_ordinary] += len(special)
+    for place, code in enumerate(special):
+        cells[values == code] = n_ordinary + place
+    totals = outcome.totals(cells, n_ordinary + len(special) + 1)
+    return RangeCells(totals, n_ordinary, True, feature.held, thresholds, special)
+
+
+def _level_cells(feature: Labelled, outcome: OutcomeRows, special: Sequence[Any]) -> LevelCells:
+    apart = [
+        level for group in InputType("category", [list(dict.fromkeys(special))]).groups for level in group
+    ]
+    rows = np.bincount(feature.codes + 1, outcome.terms[:, ROWS], len(feature.levels) + 1)[1:]
+    is_listed = np.ones(len(rows), bool) if feature.is_ordered else rows >= FEWEST_LEVEL_ROWS
+    places = {level_text(level): code for code, level in enumerate(feature.levels)} if apart else {}
+    special_codes = [places.get(level_text(level)) for level in apart]
+    is_listed[[code for code in special_codes if code is not None]] = False
+    listed = np.flatnonzero(is_listed).tolist()
+    if not feature.is_ordered:  # so that the order of the rows changes nothing
+        listed.sort(key=lambda code: (isinstance(feature.levels[code], str), feature.levels[code]))
+    labels = [*(feature.levels[code] for code in listed), None, *apart]
+    cell_of = np.full(len(rows) + 1, len(listed), np.int32)
+    cell_of[listed] = np.arange(len(listed))
+    cell_of[-1] = len(labels)
+    for place, code in enumerate(special_codes, len(listed) + 1):
+        if code is not None:
+            cell_of[code] = place
+    totals = outcome.totals(cell_of[feature.codes], len(labels) + 1)
+    n_rare = int(np.count_nonzero(rows[cell_of[:-1] == len(listed)]))
+    # An unseen level has no place in an order, so there its cell is not an ordinary one.
+    is_ordered = feature.is_ordered and bool(listed)
+    return LevelCells(totals, len(listed) + (0 if is_ordered else 1), is_ordered, labels, n_rare)
+
+
+def check_special(codes: Any) -> list[Any]:
+    listed = [codes] if isinstance(codes, str) or not hasattr(codes, "__iter__") else list(codes)
+    listed = [code.item() if isinstance(code, np.generic) else code for code in listed]
+    for code in listed:
+        is_number = isinstance(code, int | float) and np.isfinite(code)
+        if not is_number and not (isinstance(code, str) and code):
+            raise InputError(
+                f"A special code must be a finite number or a label, not {code!r}. Missing values need none."
+            )
+    return listed
