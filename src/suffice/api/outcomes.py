@@ -19,13 +19,22 @@ from suffice.core.values import is_dask
 from suffice.outcomes.cells import Labelled, Measured, check_special, make_cells
 from suffice.outcomes.feature import FeatureBins, Study
 from suffice.outcomes.frames import library_of
-from suffice.outcomes.search import Settings, group_cells
+from suffice.outcomes.pricing import Settings
+from suffice.outcomes.search import group_cells
 from suffice.outcomes.table import BinnedFeatures
 from suffice.rules.features import FeatureRules
 
 MOST_INTERVALS = 64
 WORK_PER_VALUE = 100
 LEAST_ROWS_FOR_THREADS = 20_000  # with fewer, the time goes to Python, which threads cannot share
+
+ALLOWED_TRENDS: dict[Any, list[str]] = {
+    "auto": list(TRENDS),
+    True: ["increasing", "decreasing"],
+    False: ["free"],
+    None: ["free"],
+    **{trend: [trend] for trend in TRENDS},
+}
 
 Trend = Literal["auto", "increasing", "decreasing", "peak", "valley"] | bool | None
 
@@ -112,12 +121,15 @@ def bin_features(
         given = feature_columns(table, names, _listed(table, categorical))
         settings = _settings(opened, min_share, max_bins)
         trends = _by_feature(table, names, monotone, "auto", "monotone")
+        by_trend = {
+            trend: _with_trend(settings, trend) for trend in set(map(_checked_trend, trends.values()))
+        }
         codes = _by_feature(table, names, () if special is None else special, (), "special")
         study = Study(opened.measured, opened.classes, opened.rows.blocks(seed), seed, library_of(features))
 
         def fit(name: str) -> FeatureBins:
             progress.report("binning {}", name)
-            own = replace(settings, trends=_trends(trends[name], settings))
+            own = by_trend[trends[name]]
             feature = _used_rows(given.read(name), opened, name)
             cells = make_cells(feature, opened.rows, check_special(codes[name]), round_to)
             grouping = group_cells(cells.totals, cells.n_ordinary, cells.is_ordered, own)
@@ -164,20 +176,21 @@ def _settings(opened: OpenedOutcome, min_share: float | None, max_bins: int | No
     return Settings(opened.rows.family, rows / n_rows, effective, most_bins=most)
 
 
-def _trends(monotone: Any, settings: Settings) -> Sequence[str]:
-    choices = {"auto": list(TRENDS), True: ["increasing", "decreasing"], False: ["free"], None: ["free"]}
-    choices |= {trend: [trend] for trend in TRENDS}
-    if not isinstance(monotone, str | bool | None) or monotone not in choices:
+def _checked_trend(monotone: Any) -> Any:
+    if not isinstance(monotone, str | bool | None) or monotone not in ALLOWED_TRENDS:
         raise InputError(
             f"monotone must be 'auto', True, False or one of {listing(TRENDS)}, not {monotone!r}."
         )
-    if settings.family.degrees == 1:
-        return choices[monotone]
-    if "free" not in choices[monotone]:
+    return monotone
+
+
+def _with_trend(settings: Settings, monotone: Any) -> Settings:
+    trends = ALLOWED_TRENDS[monotone]
+    if settings.family.degrees > 1 and "free" not in trends:
         raise InputError(
             "More than two classes have no one trend. Choose a class with event=, or drop monotone."
         )
-    return ["free"]
+    return replace(settings, trends=trends if settings.family.degrees == 1 else ["free"])
 
 
 def _by_feature(

@@ -1,14 +1,14 @@
 """The best intervals when each has a gain of its own, such as a log likelihood, and its mean follows a trend.
 
 `Intervals` needs a gain that is a quadratic form, and cannot compare a bin with its neighbour. Here the gains
-are any table, and the price of a bin is part of them, so the programme chooses the count too.
+are any table, and each bin has a price, so the programme chooses the count too.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from suffice.binning.kernels.trends import add_by_cell, cut_trend, find_cells
+from suffice.binning.kernels.trends import add_by_cell, cut_trend, find_cells, fit_polynomials
 from suffice.binning.search.thresholds import Thresholds
 from suffice.core.arrays import Floats, Labels, Positions
 
@@ -27,19 +27,29 @@ class Path(NamedTuple):
     points: Positions  # interval k runs from points[k] to points[k + 1]
 
 
-def best_path(gains: Floats, means: Floats, trend: str, most_bins: int | None = None) -> Path:
-    """Return exactly the intervals with the highest sum of gains, from the first point to the last.
+def best_path(gains: Floats, means: Floats, price: float, trend: str, most_bins: int | None = None) -> Path:
+    """Return exactly the intervals with the highest sum of gains, less a price for each.
 
     `gains[end, start]` and `means[end, start]` describe the interval between two points, and a gain of −inf
     forbids it. Means must rise or fall strictly. A peak or a valley may lie at either end.
     """
     sign, n_phases = TRENDS[trend]
     backwards = np.zeros(len(gains), np.int64)
-    value = cut_trend(gains, means, sign, n_phases, 0, backwards)
+    value = cut_trend(gains, means, price, sign, n_phases, 0, backwards)
     if most_bins is not None and np.count_nonzero(backwards) > most_bins:
         backwards[:] = 0
-        value = cut_trend(gains, means, sign, n_phases, most_bins, backwards)
+        value = cut_trend(gains, means, price, sign, n_phases, most_bins, backwards)
     return Path(value, backwards[np.count_nonzero(backwards) :: -1])
+
+
+def polynomial_gains(weights: Floats, scores: Floats, most_degree: int) -> Floats:
+    """Return half the χ² of a line in the cells' ranks, of a parabola, and so on.
+
+    `scores` are sums `[outputs, cells]` whose variance is the cell's weight.
+    """
+    gains = np.empty(most_degree)
+    fit_polynomials(np.ascontiguousarray(weights), np.ascontiguousarray(scores), gains)
+    return gains
 
 
 def cells_of(values: Floats, thresholds: Thresholds) -> Labels:

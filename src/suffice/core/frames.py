@@ -82,7 +82,10 @@ class MemoryColumns(Columns):
         if str(dtype) == "category" and not column.dtype.ordered:
             return Kind.TEXT
         try:
-            values = as_column(_first_rows(column, JUDGED_ROWS), name)
+            # Making an object of each of pandas' strings would cost more than a small search.
+            is_string = str(dtype) in ("str", "string") and hasattr(column, "iloc")
+            rows = column.array[:JUDGED_ROWS].unique() if is_string else _first_rows(column, JUDGED_ROWS)
+            values = as_column(rows, name)
         except InputError:
             return Kind.NESTED if hasattr(column, "__len__") else Kind.EMPTY
         if values.dtype.kind == "U" and _mostly_numerals(values):

@@ -1,8 +1,8 @@
 """One pass over a feature's rows, into cells. Everything else is computed from the cells' totals."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,19 +37,16 @@ class Labelled(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class FeatureCells:
+class FeatureCells(ABC):
     """The ordinary cells come first, then one for each special code, and last one for missing values."""
 
-    by_fold: Floats  # [statistics, cells, folds]
+    sums: Floats  # [cells, folds, classes, terms]
+    totals: Floats  # [statistics, cells]
     n_ordinary: int
     is_ordered: bool
 
-    @cached_property
-    def totals(self) -> Floats:
-        return np.asarray(self.by_fold @ np.ones(self.by_fold.shape[2]))
-
-    def rule(self, grouping: Grouping, name: str | None) -> EdgeRule:
-        raise NotImplementedError
+    @abstractmethod
+    def rule(self, grouping: Grouping, name: str | None) -> EdgeRule: ...
 
     def why_one_bin(self) -> str | None:
         """Return what about the column itself, if anything, leaves nothing to cut."""
@@ -65,7 +62,8 @@ class RangeCells(FeatureCells):
 
     def gaps(self, grouping: Grouping) -> list[int]:
         """Return the gap in which each cut lies."""
-        return [int(gap) for gap in np.flatnonzero(np.diff(grouping.bins[: self.n_ordinary]))]
+        bins = grouping.bins[: self.n_ordinary]
+        return list((bins[1:] != bins[:-1]).nonzero()[0].tolist())
 
     def rule(self, grouping: Grouping, name: str | None) -> EdgeRule:
         edges = [self._edge(gap) for gap in self.gaps(grouping)]
@@ -131,14 +129,12 @@ def _range_cells(
         cells[cells == n_ordinary] += len(special)
     for place, code in enumerate(special):
         cells[values == code] = n_ordinary + place
-    totals = outcome.totals(cells, n_ordinary + len(special) + 1)
-    return RangeCells(totals, n_ordinary, True, feature.held, thresholds, special)
+    sums, totals = outcome.add_up(cells, n_ordinary + len(special) + 1)
+    return RangeCells(sums, totals, n_ordinary, True, feature.held, thresholds, special)
 
 
 def _level_cells(feature: Labelled, outcome: OutcomeRows, special: Sequence[Any]) -> LevelCells:
-    apart = [
-        level for group in InputType("category", [list(dict.fromkeys(special))]).groups for level in group
-    ]
+    apart = InputType("category", [list(dict.fromkeys(special))]).groups[0] if special else ()
     rows = np.bincount(feature.codes + 1, outcome.terms[:, ROWS], len(feature.levels) + 1)[1:]
     is_listed = np.ones(len(rows), bool) if feature.is_ordered else rows >= FEWEST_LEVEL_ROWS
     places = {level_text(level): code for code, level in enumerate(feature.levels)} if apart else {}
@@ -154,11 +150,11 @@ def _level_cells(feature: Labelled, outcome: OutcomeRows, special: Sequence[Any]
     for place, code in enumerate(special_codes, len(listed) + 1):
         if code is not None:
             cell_of[code] = place
-    totals = outcome.totals(cell_of[feature.codes], len(labels) + 1)
+    sums, totals = outcome.add_up(cell_of[feature.codes], len(labels) + 1)
     n_rare = int(np.count_nonzero(rows[cell_of[:-1] == len(listed)]))
     # An unseen level has no place in an order, so there its cell is not an ordinary one.
     is_ordered = feature.is_ordered and bool(listed)
-    return LevelCells(totals, len(listed) + (0 if is_ordered else 1), is_ordered, labels, n_rare)
+    return LevelCells(sums, totals, len(listed) + (0 if is_ordered else 1), is_ordered, labels, n_rare)
 
 
 def check_special(codes: Any) -> list[Any]:

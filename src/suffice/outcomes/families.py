@@ -41,7 +41,7 @@ class Family(ABC):
 
     def from_sums(self, sums: Floats) -> Floats:
         """Turn the rows' terms, added up as `[..., classes, terms]`, into totals."""
-        return np.moveaxis(sums[..., 0, :], -1, 0)
+        return np.ascontiguousarray(np.moveaxis(sums[..., 0, :], -1, 0))
 
     @property
     def n_searched(self) -> int:
@@ -106,7 +106,7 @@ class Rates(Family):
         return FIRST + len(self.classes)
 
     def from_sums(self, sums: Floats) -> Floats:
-        terms = np.moveaxis(sums, (-1, -2), (0, 1))
+        terms = np.ascontiguousarray(sums.transpose(-1, -2, *range(sums.ndim - 2)))
         return np.concatenate([terms.sum(axis=1), terms[WEIGHT], terms[SQUARES]])
 
     def likelihood(self, totals: Floats) -> Floats:
@@ -115,6 +115,10 @@ class Rates(Family):
 
     def scores(self, totals: Floats) -> Floats:
         shares = self.shares[:, None]
+        if len(shares) == 2:
+            return np.asarray(
+                (totals[FIRST + 1] - shares[1] * totals[WEIGHT]) / np.sqrt(shares[0] * shares[1])
+            )[None]
         return np.asarray((totals[FIRST : self.n_searched] - shares * totals[WEIGHT]) / np.sqrt(shares))
 
     def mean(self, totals: Floats) -> Floats:
@@ -163,7 +167,7 @@ class Rates(Family):
 
     def _against_the_rest(self, totals: Floats) -> tuple[Floats, Floats]:
         counts = totals[FIRST : self.n_searched]
-        return self._shown(counts), self._shown((1 - np.eye(len(counts))) @ counts)
+        return self._shown(counts), counts[:1] if len(counts) == 2 else (1 - np.eye(len(counts))) @ counts
 
     def woe(self, totals: Floats) -> Floats:
         return np.array(
@@ -246,7 +250,7 @@ class Hazards(Family):
         return Estimates(ratio, low, high, self.woe(totals))
 
     def woe(self, totals: Floats) -> Floats:
-        return log_share_ratio(totals[OBSERVED], totals[EXPECTED])[None]
+        return np.atleast_2d(log_share_ratio(totals[OBSERVED], totals[EXPECTED]))
 
     def information_value(self, totals: Floats) -> float:
         return divergence(totals[OBSERVED], totals[EXPECTED])
@@ -258,9 +262,12 @@ def log_share_ratio(first: Floats, second: Floats) -> Floats:
     Where either is empty that is infinite, and a finite number stands in. Both get an equal share added,
     half a row of the rarer, and the result is taken at least as far out as any other bin's.
     """
-    added = 0.5 / min(first.sum(), second.sum())
-    first, second = _shares(first), _shares(second)
+    first_sum, second_sum = first.sum(), second.sum()
+    first, second = first / first_sum, second / second_sum
     is_mixed = (first > 0) & (second > 0)
+    if is_mixed.all():
+        return np.asarray(np.log(first / second))
+    added = 0.5 / min(first_sum, second_sum)
     extra = np.where(is_mixed, 0.0, added)
     logs = np.log((first + extra) / (second + extra))
     lowest, highest = logs[is_mixed].min(initial=0.0), logs[is_mixed].max(initial=0.0)

@@ -15,7 +15,8 @@ from suffice.outcomes import inference
 from suffice.outcomes.cells import MOST_GAPS, FeatureCells, RangeCells
 from suffice.outcomes.families import ROWS, SQUARES, WEIGHT, Estimates
 from suffice.outcomes.frames import make_frame
-from suffice.outcomes.search import Grouping, Settings, merged
+from suffice.outcomes.pricing import Settings
+from suffice.outcomes.search import Grouping, merged
 from suffice.rules.edges import EdgeRule
 from suffice.rules.inputs import DATE, FLAG, SECONDS_A_DAY
 

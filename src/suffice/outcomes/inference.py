@@ -9,7 +9,8 @@ from suffice.core import seeds
 from suffice.core.arrays import Floats
 from suffice.outcomes.cells import FeatureCells, RangeCells
 from suffice.outcomes.families import LEVEL, ROWS, SQUARES, WEIGHT
-from suffice.outcomes.search import Grouping, Settings, group_cells, merged, running_sums
+from suffice.outcomes.pricing import Settings, running_sums
+from suffice.outcomes.search import Grouping, group_cells, merged
 
 MOST_PERMUTATIONS = 999
 ENOUGH_EXCESSES = 20  # Besag and Clifford's rule stops here, when the p-value is known to about a fifth
@@ -28,10 +29,11 @@ class CutPoint(NamedTuple):
 
 def held_out_gain(cells: FeatureCells, settings: Settings) -> float:
     """Return the log likelihood for each row that bins and values found without a fold add on that fold."""
-    n_folds, gain = cells.by_fold.shape[2], 0.0
+    by_fold, gain = settings.family.from_sums(cells.sums), 0.0
+    n_folds = by_fold.shape[2]
     settings = replace(settings, min_effective_rows=settings.min_effective_rows * (1 - 1 / n_folds))
     for fold in range(n_folds):
-        tested, trained = cells.by_fold[:, :, fold], cells.by_fold @ (np.arange(n_folds) != fold)
+        tested, trained = by_fold[:, :, fold], by_fold @ (np.arange(n_folds) != fold)
         if tested[ROWS].any() and trained[ROWS].any():
             bins = group_cells(trained, cells.n_ordinary, cells.is_ordered, settings).bins
             if bins.any():
@@ -65,7 +67,11 @@ def cut_intervals(
     95% of those places and their mirror images about the cut, since a cut that chance moved to one side has
     resamples that lean the same way.
     """
-    family, floors, rng = settings.family, settings.floors(cells.totals), seeds.generator(seed, 3)
+    family, floors, rng = (
+        settings.family,
+        settings.floors(cells.totals[WEIGHT].sum()),
+        seeds.generator(seed, 3),
+    )
     points = [0, *(gap + 1 for gap in cells.gaps(grouping)), cells.n_ordinary]
     intervals = []
     for before, cut, after in zip(points, points[1:], points[2:], strict=False):

@@ -91,10 +91,12 @@ class OutcomeRows:
         groups = folds.folds(n_rows, N_FOLDS, seed, strata=strata)
         return cls(family, np.column_stack(terms), np.zeros(n_rows, np.int32), 1, groups)
 
-    def totals(self, cells: Labels, n_cells: int) -> Floats:
-        """Return `[statistics, cells, folds]`."""
+    def add_up(self, cells: Labels, n_cells: int) -> tuple[Floats, Floats]:
+        """Return the sums `[cells, folds, classes, terms]`, and the totals `[statistics, cells]`."""
         sums = sums_by_cell(cells, n_cells, self.groups, N_FOLDS * self.n_classes, self.terms)
-        return self.family.from_sums(sums.reshape(n_cells, N_FOLDS, self.n_classes, -1))
+        all_folds = np.ones(N_FOLDS) @ sums.reshape(n_cells, N_FOLDS, -1)
+        totals = self.family.from_sums(all_folds.reshape(n_cells, self.n_classes, -1))
+        return sums.reshape(n_cells, N_FOLDS, self.n_classes, -1), totals
 
     def blocks(self, seed: int) -> Floats:
         """Return the totals of random blocks of rows, which a permutation test can shuffle in their place.

@@ -71,7 +71,7 @@ class EdgeRule(ReadableRule):
         self.types[0].check_edges(edges)
         if not isinstance(self.special, Mapping) or (self.special and self.types[0].kind != "number"):
             raise InputError("special must map codes to bins, and only numbers can have such codes.")
-        codes = saved.numbers(list(self.special), "special", None).tolist()
+        codes = saved.numbers(list(self.special), "special", None).tolist() if self.special else []
         bins = [whole_number("a special code's bin", number, 0) for number in self.special.values()]
         self.store(edges=edges, special=dict(zip(codes, bins, strict=True)))
         if self.missing_bin is not None:

@@ -100,8 +100,9 @@ def numbers(value: Any, name: str, *shape: int | None) -> Floats:
     """Return a read-only copy of finite numbers of this shape, where None allows any length."""
     try:
         cells = np.asarray(value) if hasattr(value, "dtype") else np.array(value, dtype=object)
-        kinds = set(map(type, cells.flat)) if cells.dtype == object else {cells.dtype.type}
-        is_real = all(np.dtype(kind).kind in "iuf" for kind in kinds)
+        is_real = cells.dtype.kind in "iuf"
+        if cells.dtype.kind == "O":
+            is_real = all(np.dtype(kind).kind in "iuf" for kind in set(map(type, cells.flat)))
         array = np.array(cells, np.float64, order="C") if is_real else None
     except (ValueError, OverflowError, RuntimeError):
         array = None

@@ -13,8 +13,8 @@ from suffice.core.errors import InputError
 from suffice.core.frames import named_columns
 
 
-def checked_table(estimator: Any, X: Any, reset: bool) -> tuple[dict[str, Any], int]:
-    """Make scikit-learn's checks, and return the columns, each of its own type, and the number of rows."""
+def checked_table(estimator: Any, X: Any, reset: bool) -> tuple[Any, list[str], int]:
+    """Make scikit-learn's checks. Return a table whose columns keep their types, its names and its length."""
     is_frame = hasattr(X, "columns")
     with as_input_error():
         if not is_frame:
@@ -22,9 +22,11 @@ def checked_table(estimator: Any, X: Any, reset: bool) -> tuple[dict[str, Any], 
             rows = np.array(X, object) if isinstance(X, list | tuple) else X
             X = check_array(rows, dtype=None, ensure_all_finite=False, ensure_min_samples=2 if reset else 1)
         validate_data(estimator, X, reset=reset, skip_check_array=True)
-    columns = list((named_columns(X, "X") or {}).values()) if is_frame else list(X.T)
-    names = getattr(estimator, "feature_names_in_", [f"x{j}" for j in range(len(columns))])
-    return dict(zip(names, columns, strict=True)), len(X)
+    names = list(getattr(estimator, "feature_names_in_", [f"x{j}" for j in range(X.shape[1])]))
+    if is_frame and list(X.columns) == names:
+        return X, names, len(X)
+    columns = (named_columns(X, "X") or {}).values() if is_frame else X.T
+    return dict(zip(names, columns, strict=True)), names, len(X)
 
 
 def checked_target(y: Any) -> Any:

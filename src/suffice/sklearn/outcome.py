@@ -88,25 +88,21 @@ class OutcomeBinner(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # t
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find each column's bins."""
         one_of("encode", self.encode, ["woe", "ordinal", "onehot"])
-        columns, n_rows = checked_table(self, X, reset=True)
+        table, names, n_rows = checked_table(self, X, reset=True)
         weights = checked_weights(sample_weight, n_rows)
-        options = self.get_params(deep=False)
-        del options["encode"]
+        options = {name: value for name, value in self.get_params(deep=False).items() if name != "encode"}
         if self.counts is None:
             options["counts"] = weights is not None and not (weights % 1).any()
-        is_pandas = hasattr(X, "iloc") and hasattr(self, "feature_names_in_")
-        self.bins_ = suffice.bin_features(
-            X if is_pandas else columns, checked_target(y), weights=weights, columns=list(columns), **options
-        )
+        self.bins_ = suffice.bin_features(table, checked_target(y), weights=weights, columns=names, **options)
         self.n_bins_ = np.array([rule.n_bins for rule in self.bins_.rule.rules])
         return self
 
     def transform(self, X: Any) -> Any:
         """Return each column's bins, as `encode` says."""
         check_is_fitted(self)
-        columns = dict(zip(self.bins_, checked_table(self, X, reset=False)[0].values(), strict=True))
+        table = checked_table(self, X, reset=False)[0]
         encode: Any = "ordinal" if self.encode == "onehot" else self.encode
-        found = self.bins_.rule.transform(columns, encode, n_threads=self.n_threads)
+        found = self.bins_.rule.transform(table, encode, n_threads=self.n_threads)
         if self.encode != "onehot":
             return found
         ones = np.zeros((len(found), self.n_bins_.sum()))

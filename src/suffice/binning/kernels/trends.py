@@ -13,15 +13,16 @@ from suffice.compiled.signatures import (
     READ_MATRIX,
     READ_VECTOR,
     STACK,
+    VECTOR,
 )
 from suffice.core.arrays import Floats, Labels, Positions
 
 
-@kernel(READ_MATRIX, READ_MATRIX, FLOAT, INT, INT, POSITIONS)
+@kernel(READ_MATRIX, READ_MATRIX, FLOAT, FLOAT, INT, INT, POSITIONS)
 def cut_trend(
-    gains: Floats, means: Floats, sign: float, n_phases: int, most_bins: int, path: Positions
+    gains: Floats, means: Floats, price: float, sign: float, n_phases: int, most_bins: int, path: Positions
 ) -> float:
-    """Return the best sum of `gains[end, start]` over a path of intervals, and write its points backwards.
+    """Return the best sum of `gains[end, start] - price` over a path, and write its points backwards.
 
     In the first phase each mean times `sign` exceeds the one before, unless `sign` is 0. In a second phase,
     which may begin anywhere, it falls. The state is the last interval, the phase, and, if `most_bins` is not
@@ -32,10 +33,12 @@ def cut_trend(
     n_states = n_layers * n_phases
     best = empty((n_states, n_points, n_points), np.float64)
     came_from = empty((n_states, n_points, n_points), np.int64)
-    top, top_place = -np.inf, 0
+    top = -np.inf
+    top_place = 0
     for end in range(1, n_points):
         for start in range(end):
-            gain, mean = gains[end, start], means[end, start]
+            gain = gains[end, start] - price
+            mean = means[end, start]
             for state in range(n_states):
                 phase = state % n_phases
                 first_before = state - phase - (n_phases if most_bins else 0)
@@ -55,7 +58,8 @@ def cut_trend(
                 if end == n_points - 1 and value + gain > top:
                     top = value + gain
                     top_place = state * n_points + start
-    end, length = n_points - 1, 0
+    end = n_points - 1
+    length = 0
     while top > -np.inf and end > 0:
         path[length] = end
         length += 1
@@ -64,6 +68,46 @@ def cut_trend(
         end = start
     path[length] = 0
     return top
+
+
+@kernel(READ_VECTOR, READ_MATRIX, VECTOR)
+def fit_polynomials(weights: Floats, scores: Floats, gains: Floats) -> None:
+    """Fill `gains[d - 1]` with half the χ² of the best polynomial of degree d in the cells' mid-ranks.
+
+    Polynomials that are orthogonal under the weights follow from the two before them, and their gains add.
+    """
+    n_cells = len(weights)
+    work = empty((3, n_cells), np.float64)
+    ranks, current, previous = work[0], work[1], work[2]
+    total = 0.0
+    for cell in range(n_cells):
+        ranks[cell] = total + weights[cell] / 2
+        total += weights[cell]
+    for cell in range(n_cells):
+        ranks[cell] = 2 * ranks[cell] / total - 1
+        current[cell] = 1.0
+        previous[cell] = 0.0
+    norm, last_norm, centre, gain = total, total, 0.0, 0.0
+    for degree in range(len(gains)):
+        # With as many terms as filled cells, the next polynomial is zero but for rounding.
+        if norm > 1e-12 * total:
+            next_norm, moment = 0.0, 0.0
+            for cell in range(n_cells):
+                value = (ranks[cell] - centre) * current[cell] - norm / last_norm * previous[cell]
+                previous[cell] = current[cell]
+                current[cell] = value
+                next_norm += weights[cell] * value * value
+                moment += weights[cell] * value * value * ranks[cell]
+            last_norm = norm
+            norm = next_norm
+            centre = moment / norm
+        if norm > 1e-12 * total:
+            for output in range(len(scores)):
+                product = 0.0
+                for cell in range(n_cells):
+                    product += scores[output, cell] * current[cell]
+                gain += product * product / norm / 2
+        gains[degree] = gain
 
 
 @kernel(READ_VECTOR, READ_VECTOR, LABELS)
