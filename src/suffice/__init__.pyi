@@ -12,9 +12,9 @@ from .api.information import retention_uncertainty as retention_uncertainty
 from .api.labels import certify_partition as certify_partition
 from .api.labels import efficient_score_bound as efficient_score_bound
 from .api.labels import optimize_partition as optimize_partition
+from .api.outcomes import bin_features as bin_features
 from .api.rebin import merge_histograms as merge_histograms
 from .api.rebin import rebin as rebin
-from .api.outcomes import bin_features as bin_features
 from .api.rules import fit_cuts as fit_cuts
 from .api.rules import fit_edges as fit_edges
 from .api.rules import fit_quantizer as fit_quantizer

@@ -129,10 +129,10 @@ def test_cpp_gives_pythons_bins(run_cpp):
 @pytest.mark.parametrize(
     ("dialect", "expected"),
     [
-        ("standard", r""""a""`\" IN ('b''\')"""),
-        ("snowflake", r""""a""`\" IN ('b\'\\')"""),
-        ("mysql", r"""`a"``\` IN ('b\'\\')"""),
-        ("bigquery", r"""`a"\`\\` IN ('b\'\\')"""),
+        ("standard", r"""TRIM("a""`\") IN ('b''\')"""),
+        ("snowflake", r"""TRIM("a""`\") IN ('b\'\\')"""),
+        ("mysql", r"""TRIM(`a"``\`) IN ('b\'\\')"""),
+        ("bigquery", r"""TRIM(`a"\`\\`) IN ('b\'\\')"""),
     ],
 )
 def test_each_dialect_keeps_text_as_text(dialect, expected):

@@ -168,7 +168,8 @@ def _roles(
 def _settings(opened: OpenedOutcome, min_share: float | None, max_bins: int | None) -> Settings:
     most = None if max_bins is None else min(whole_number("max_bins", max_bins, 1), MOST_INTERVALS)
     if min_share is not None:
-        return Settings(opened.rows.family, share("min_share", min_share), 0.0, most_bins=most)
+        least = 0.0 if min_share == 0 else share("min_share", min_share)
+        return Settings(opened.rows.family, least, 0.0, most_bins=most)
     n_rows = opened.weighting.effective_rows
     rows = max(5.0, min(0.04 * n_rows, 0.75 * math.sqrt(n_rows)))
     # A share of the weight could be a few heavy rows.

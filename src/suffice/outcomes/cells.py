@@ -119,11 +119,8 @@ def _range_cells(
     feature: Measured, outcome: OutcomeRows, special: list[float], round_to: float | str | None
 ) -> RangeCells:
     values = whole_seconds(feature.values) if feature.held == DATE else np.ascontiguousarray(feature.values)
-    # An infinite value is an ordinary one, at one end. It only cannot be an edge.
-    is_usable = ~np.isinf(values)
-    for code in special:
-        is_usable &= values != code
-    thresholds = find_thresholds(values if is_usable.all() else values[is_usable], MOST_GAPS, round_to)
+    ordinary = values[~np.isin(values, special)] if special else values
+    thresholds = find_thresholds(_without_infinities(ordinary), MOST_GAPS, round_to)
     cells, n_ordinary = cells_of(values, thresholds), thresholds.n_cells
     if special:
         cells[cells == n_ordinary] += len(special)
@@ -131,6 +128,15 @@ def _range_cells(
         cells[values == code] = n_ordinary + place
     sums, totals = outcome.add_up(cells, n_ordinary + len(special) + 1)
     return RangeCells(sums, totals, n_ordinary, True, feature.held, thresholds, special)
+
+
+def _without_infinities(values: Floats) -> Floats:
+    """Let a finite value beyond all others stand in for infinity, so that the edges are finite."""
+    if not np.isinf(values).any():
+        return values
+    largest = float(np.abs(values[np.isfinite(values)]).max(initial=0.0))
+    beyond = min(2 * largest + 1, np.finfo(np.float64).max)
+    return np.asarray(values.clip(-beyond, beyond))
 
 
 def _level_cells(feature: Labelled, outcome: OutcomeRows, special: Sequence[Any]) -> LevelCells:

@@ -250,7 +250,7 @@ class Hazards(Family):
         return Estimates(ratio, low, high, self.woe(totals))
 
     def woe(self, totals: Floats) -> Floats:
-        return np.atleast_2d(log_share_ratio(totals[OBSERVED], totals[EXPECTED]))
+        return np.asarray(log_share_ratio(totals[OBSERVED], totals[EXPECTED])[None])
 
     def information_value(self, totals: Floats) -> float:
         return divergence(totals[OBSERVED], totals[EXPECTED])
@@ -272,7 +272,7 @@ def log_share_ratio(first: Floats, second: Floats) -> Floats:
     logs = np.log((first + extra) / (second + extra))
     lowest, highest = logs[is_mixed].min(initial=0.0), logs[is_mixed].max(initial=0.0)
     outside = np.where(first > second, np.maximum(logs, highest), np.minimum(logs, lowest))
-    return np.where(is_mixed | (first == second), logs, outside)
+    return np.asarray(np.where(is_mixed | (first == second), logs, outside))
 
 
 def divergence(first: Floats, second: Floats) -> float:

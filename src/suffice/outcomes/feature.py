@@ -72,7 +72,7 @@ class FeatureBins(Result):
     >>> age = np.arange(20, 80).repeat(10)
     >>> found = sf.bin_features({"age": age}, age >= 65)["age"]
     >>> found.conditions, found.values.tolist()
-    (('age < 64.5', 'age >= 64.5 or missing'), [0.0, 1.0])
+    (('age < 64.5 or missing', 'age >= 64.5'), [0.0, 1.0])
     """
 
     name: str

@@ -27,7 +27,7 @@ from suffice.outcomes.pricing import (
     running_sums,
 )
 
-STEP_PART, SLOPE_PART = 0.35, 0.7  # of the false alarms, for two tests that overlap
+STEP_PART, SLOPE_PART, BEND_PART = 0.35, 0.7, 0.1  # of the false alarms, for three tests that overlap
 # Neighbouring cuts are correlated, so g places for one are worth about g to this power independent tests.
 TESTS_PER_PLACE = 0.7
 SEVERAL_STEPS = 3.5  # nats by which many cuts must beat the price of one, to be as rare in noise
@@ -63,10 +63,11 @@ def split_ordered(cells: Floats, floors: Floors, settings: Settings) -> Split:
     alarms = false_alarms(running[WEIGHT, -1])
     first = settings.price(alarms * STEP_PART / n_places**TESTS_PER_PLACE if n_places > 1 else alarms)
     curves = _curve_gains(between(running, table.points), family)
-    # A line through the ranks finds a gentle trend sooner than any cut does.
+    # A line or a parabola through the ranks finds a gentle curve sooner than any cut does.
     margin = max(
         max(float(one_cut.max()), path.value - SEVERAL_STEPS) - table.whole - first,
         curves[0] - settings.price(alarms * SLOPE_PART),
+        curves[1] - half_chi_square(2 * family.degrees, alarms * BEND_PART),
     )
     if margin <= 0:
         return Split(margin)
