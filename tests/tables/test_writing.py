@@ -8,6 +8,7 @@ import zipfile
 from decimal import Decimal
 from pathlib import Path
 
+import awkward
 import fastexcel
 import numpy as np
 import pandas as pd
@@ -107,9 +108,10 @@ def test_a_tree_keeps_types_lists_and_its_name(small_chunks):
     assert_frame_equal(written.fill_nan(None), frame)
     assert (tree["x"].typename, tree["event"].typename) == ("float", "uint64_t")
     with uproot.recreate("t.root") as file:
-        file.mktree("folder/nominal", {"x": np.ones(2)})
+        file.mktree("folder/nominal", {"x": np.ones(2), "Jet": awkward.Array([[{"pt": 1.5, "id": 3}], []])})
     add_sign(open_table("t.root"), "out.root")
     assert uproot.open("out.root")["folder/nominal"]["bin"].array().to_list() == [1, 1]
+    assert open_table("out.root").columns == [*open_table("t.root").columns, "bin"]
 
 
 def test_parquet_keeps_every_column_and_type():

@@ -32,7 +32,7 @@ class DerivedReader(Reader):
         reader = stored.reader
         self.file, self.separator, self.is_untyped = reader.file, reader.separator, reader.is_untyped
         self.place_words, self.index_names, self.tree = reader.place_words, reader.index_names, reader.tree
-        self.is_slow = reader.is_slow
+        self.is_slow, self.counters = reader.is_slow, reader.counters
         self.n_rows = reader.n_rows if where is None else None
         self.header = [*reader.header, *define]
         self._names = list(stored.names)

@@ -89,6 +89,8 @@ class Reader(ABC):
     index_names: Sequence[str] = ()
     options_used: Sequence[str] = ()
     tree: str | None = None
+    # The column that holds the length of each jagged one, where the format says so.
+    counters: Mapping[str, str] = {}
 
     def chunks(self, positions: Sequence[int]) -> Iterator[Chunk]:
         """Make one pass over these columns."""

@@ -23,6 +23,7 @@ class _Column(NamedTuple):
     branch: str
     fields: tuple[str, ...]
     dtype: pl.DataType
+    counter: str | None = None
 
 
 class RootReader(Reader):
@@ -43,6 +44,7 @@ class RootReader(Reader):
             is_ntuple = classes[self.tree] == "ROOT::RNTuple"
             self._columns = list(_ntuple_columns(table) if is_ntuple else _tree_columns(table))
         self.header = [column.name for column in self._columns]
+        self.counters = {column.name: column.counter for column in self._columns if column.counter}
         self.dtypes = [column.dtype for column in self._columns]
 
     def _chunks(self, positions: Sequence[int]) -> Iterator[Chunk]:
@@ -75,31 +77,34 @@ class RootReader(Reader):
             yield directory
 
 
-def _tree_columns(tree: Any, path: str = "", prefix: str = "") -> Iterator[_Column]:
+def _tree_columns(parent: Any, path: str = "", prefix: str = "") -> Iterator[_Column]:
     """The branches that hold values, looking inside split objects and leaf lists."""
+    for branch in parent.branches:
+        name = prefix + branch.name
+        if not branch.branches:
+            counter = getattr(branch.count_branch, "name", None)
+            for column in _leaves(name, path + branch.name, (), _branch_type(branch)):
+                yield column._replace(counter=counter)
+            continue
+        # The members of a collection already carry its name, as in Jet.PT.
+        is_carried = all(member.name.startswith(branch.name.rstrip(".") + ".") for member in branch.branches)
+        yield from _tree_columns(branch, f"{path}{branch.name}/", prefix if is_carried else f"{name}/")
+
+
+def _branch_type(branch: Any) -> Any:
+    """The Awkward type of one entry. A branch that uproot cannot read must not block the others."""
+    import awkward
     from uproot.interpretation.identify import UnknownInterpretation
+    from uproot.interpretation.numerical import AsDtype
     from uproot.interpretation.objects import CannotBeAwkward
 
-    for branch in tree.branches:
-        name = prefix + branch.name
-        if branch.branches:
-            # The members of a split collection already carry its name, as in Jet.PT.
-            is_collection = re.search(r"[<\[]", branch.typename) or (branch.top_level and _is_counter(branch))
-            yield from _tree_columns(branch, f"{path}{branch.name}/", prefix if is_collection else f"{name}/")
-            continue
-        try:
-            form = branch.interpretation.awkward_form(branch.file)
-        except (CannotBeAwkward, UnknownInterpretation):
-            yield _Column(name, path + branch.name, (), pl.Object())
-        else:
-            yield from _leaves(name, path + branch.name, (), form.type)
-
-
-def _is_counter(branch: Any) -> bool:
-    return any(
-        member.count_branch is not None and member.count_branch.name == branch.name
-        for member in branch.branches
-    )
+    try:
+        if isinstance(interpretation := branch.interpretation, AsDtype):
+            # uproot can give no form for a leaf list that holds an array.
+            return awkward.from_numpy(np.empty(0, interpretation.to_dtype)).type.content
+        return interpretation.awkward_form(branch.file).type
+    except (CannotBeAwkward, UnknownInterpretation, TypeError, NotImplementedError):
+        return awkward.types.UnknownType()
 
 
 def _ntuple_columns(ntuple: Any) -> Iterator[_Column]:
@@ -118,9 +123,10 @@ def _leaves(name: str, branch: str, fields: tuple[str, ...], held: Any, depth: i
     dtype: pl.DataType = pl.Object()
     if isinstance(held, types.RecordType):
         for j, inner in enumerate(held.contents):
-            field = held.index_to_field(j)
-            if not field.startswith("@"):  # uproot's own bookkeeping
-                yield from _leaves(f"{name}.{field}", branch, (*fields, field), inner, depth)
+            # uproot joins the members of members with slashes, and marks its own bookkeeping with @.
+            members = held.index_to_field(j).split("/")
+            if not members[-1].startswith("@"):
+                yield from _leaves(".".join([name, *members]), branch, (*fields, *members), inner, depth)
         return
     if held.parameter("__array__") == "string":
         dtype = pl.String()

@@ -48,13 +48,19 @@ def _is_plain(dtype: Any) -> bool:
     return bool(dtype.is_integer() or dtype.is_float() or dtype == pl.Boolean)
 
 
-def write_tree(frames: Frames, path: Path, header: Sequence[str], tree: str) -> None:
+def write_tree(frames: Frames, path: Path, header: Sequence[str], table: Table) -> None:
+    """The tree keeps the name and the counter branches of `table`, if that is a tree too."""
     import uproot
 
+    reader = table.files[0].reader
+    is_alike = all(file.reader.counters == reader.counters for file in table.files)
+    counters = reader.counters if is_alike else {}
     batches = (dict(zip(header, map(_branch, header, frame.get_columns()), strict=True)) for frame in frames)
     first = next(batches)
 
     def counter_name(counted: str) -> str:
+        if counters.get(counted) in first:
+            return counters[counted]
         name = f"n{counted}"
         while name in first:
             name += "_"
@@ -63,7 +69,7 @@ def write_tree(frames: Frames, path: Path, header: Sequence[str], tree: str) -> 
     # uproot gets an open file, so that it never takes the name for a URL.
     with path.open("w+b") as stream, uproot.recreate(stream) as file:
         types = {name: values.type.content for name, values in first.items()}
-        written = file.mktree(tree, types, counter_name=counter_name)
+        written = file.mktree(reader.tree or DEFAULT_TREE, types, counter_name=counter_name)
         for batch in chain([first], batches):
             written.extend(batch)
 

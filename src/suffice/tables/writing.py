@@ -18,7 +18,7 @@ from suffice.tables.delimited import COMPRESSIONS
 from suffice.tables.paths import STANDARD_STREAM
 from suffice.tables.reader import Chunk
 from suffice.tables.retyping import as_type, column_types
-from suffice.tables.root_sink import DEFAULT_TREE, root_types, write_tree
+from suffice.tables.root_sink import root_types, write_tree
 from suffice.tables.table import Table
 
 _TEXT_ENDINGS = (".csv", ".tsv", ".txt")
@@ -116,7 +116,7 @@ def write_table(
         if ending == ".parquet":
             sinks.write_parquet(frames(), scratch, names)
         elif ending == ".root":
-            write_tree(frames(), scratch, names, reader.tree or DEFAULT_TREE)
+            write_tree(frames(), scratch, names, table)
         elif ending == ".xlsx":
             sinks.write_workbook(frames(), scratch, spelled)
         else:
