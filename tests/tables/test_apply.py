@@ -34,14 +34,14 @@ def test_derived_features_are_computed_unless_they_are_there():
 def test_categories_dates_and_flags_agree_with_assign(name):
     frame = pl.DataFrame(
         {
-            "city": ["Oslo", "NA", "Rome", None],
+            "city": ["Oslo", "None", "Rome", "NA"],
             "grade": [1.0, 2.0, 3.0, None],
             "day": [datetime(1970, 1, day) for day in (1, 20, 30, 2)],
             "ok": [True, False, True, False],
         }
     )
     rules = [
-        sf.EdgeRule([0.5], ["city"], missing_bin=2, types=[InputType("category", [["Oslo"], ["NA"]])]),
+        sf.EdgeRule([0.5], ["city"], missing_bin=2, types=[InputType("category", [["Oslo"], ["None"]])]),
         sf.EdgeRule([0.5], ["grade"], missing_bin=2, types=[InputType("category", [[1, 3], [2]])]),
         sf.EdgeRule([10], ["day"], types=[DATE]),
         sf.EdgeRule([0.5], ["ok"], types=[FLAG]),

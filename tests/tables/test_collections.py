@@ -119,3 +119,10 @@ def test_streamed_text_is_parsed_once(has_room, small_chunks, monkeypatch):
     save("s,w,f\n1,1,1\n")
     with pytest.raises(InputError, match="changed"):
         list(source.blocks())
+
+
+@pytest.mark.parametrize("column", ["t", "twice"])
+def test_files_must_agree_on_a_unit(column):
+    paths = [save("n,t\n1,900 ms\n", "a.csv"), save("n,t\n2,1.2 s\n", "b.csv")]
+    with pytest.raises(InputError, match=r"'t' has the unit ms in a\.csv, but s in b\.csv"):
+        open_table(paths, define={"twice": "2 * t"}).read([column])

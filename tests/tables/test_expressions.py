@@ -136,6 +136,20 @@ def test_unselected_rows_still_show_the_decimal_mark():
     assert rows_of(open_table("t.csv", where="i = 2"), ["x"]) == [[1.25]]
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("code = 7", [1, 2]),
+        ("code = '007' AND i < 9", [1]),
+        ("code NOT IN ('7')", [1, 3]),
+        ("term LIKE '36%'", [1]),
+    ],
+)
+def test_a_code_is_text_where_it_is_matched_with_text(text, expected):
+    save("i,code,term\n1,007,36 months\n2,7,60 months\n3,8,60 months\n")
+    assert open_table("t.csv", where=text).read(["i"])["i"].tolist() == expected
+
+
 def test_a_definition_cannot_hide_a_column(path):
     with pytest.raises(InputError, match="already has a column 'X'"):
         open_table(path, define={"x": "n"})

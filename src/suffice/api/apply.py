@@ -12,13 +12,13 @@ from suffice.core import progress
 from suffice.core.arrays import Floats
 from suffice.core.columns import Kind, matches
 from suffice.core.errors import InputError, listing
-from suffice.core.expressions import Expression
+from suffice.core.expressions import LARGEST_EXACT_FLOAT, Expression
 from suffice.core.files import PathLike, check_output
 from suffice.core.roles import FEATURE, FEATURES, resolve
 from suffice.core.workers import Workers
 from suffice.display.summary import Grid, Result, Summary
 from suffice.rules.base import Rule
-from suffice.rules.inputs import InputType, level_text
+from suffice.rules.inputs import InputType
 from suffice.rules.kinds import load_rule
 from suffice.tables.numbers import is_missing
 from suffice.tables.paths import STANDARD_STREAM
@@ -138,6 +138,7 @@ def apply_rule(
     added = loaded.output_names(column)
     counts = [np.zeros(loaded.n_bins if len(added) == 1 else 0, np.int64) for _ in added]
     numbers = [name for name, held in zip(read, loaded.types, strict=True) if held.kind == "number"]
+    table.check_units(numbers)
 
     with Workers(n_threads) as workers, progress.watching():
 
@@ -224,28 +225,20 @@ def _typed(held: InputType, cells: Cells) -> Any:
 
 
 def _groups(held: InputType, cells: Cells) -> Floats:
-    """Match each label by its text or, failing that, as the number or flag that it spells."""
+    """Encode each distinct label once. Text that spells numbers or flags is read as the file spells them."""
     file, position, stored, _ = cells
+    [kind] = file.kinds([position])
     labels = file.labels(position, stored)
     distinct = labels.drop_nulls().unique()
-    levels = [level for group in held.groups for level in group]
-    known = set(map(level_text, levels))
-    # 007 is not the text 7, but it is the number 7.
-    as_numbers = stored.dtype.is_numeric() or not all(isinstance(level, str) for level in levels)
-    numbers = (
-        distinct.cast(pl.Float64, strict=False)
-        if stored.dtype.is_numeric()
-        else file.parse_numbers(position, distinct)
-    )
-    readings: list[Any] = []
-    for text, number, is_gap in zip(distinct, numbers, is_missing(distinct), strict=True):
-        if text in known:
-            readings.append(text)
-        elif is_gap:
-            readings.append(None)
-        elif text.lower() in ("true", "false"):
-            readings.append(text.lower())
-        else:
-            readings.append(number if as_numbers and number is not None else text)
+    readings = distinct.to_list()
+    if kind is Kind.FLAG:
+        readings = [text.lower() for text in readings]
+    elif kind is Kind.NUMBER and (stored.dtype.is_float() or held.has_numbers_for_labels):
+        plain = stored.dtype.is_numeric()
+        numbers = distinct.cast(pl.Float64) if plain else file.parse_numbers(position, distinct)
+        for j, (number, is_gap) in enumerate(zip(numbers, is_missing(distinct), strict=True)):
+            # A long whole number stays text, which keeps all its digits.
+            if is_gap or (number is not None and abs(number) < LARGEST_EXACT_FLOAT):
+                readings[j] = number
     groups = pl.Series(held.encode(readings, "a category"))
     return labels.replace_strict(distinct, groups, default=None, return_dtype=pl.Float64).to_numpy()

@@ -93,6 +93,8 @@ class Expression:
         The names that it reads, as they are spelled in it, each once.
     texts
         The text constants in it.
+    matched_with_text
+        The columns that it tests for being equal to, or like, a text.
     """
 
     def __init__(self, text: str) -> None:
@@ -106,6 +108,7 @@ class Expression:
         self.texts = [
             token.text[1:-1] for token in tokens if token.kind == "constant" and token.text[0] == "'"
         ]
+        self.matched_with_text = _matched_with_text(tokens)
         self._terms = self._nest(iter(tokens), None, 0)
         if any(term.kind == "keyword" and term.text[:2].lower() == "as" for term in self._terms):
             raise self.error("AS belongs only in CAST(x AS type).")
@@ -204,6 +207,19 @@ class Expression:
                 n_wanted = 2 if "{1}" in _SPELLED_OUT[term.text] else 1
                 if n_arguments != n_wanted:
                     raise self.error(f"{term.text} takes {n_wanted} values, not {n_arguments}.")
+
+
+def _matched_with_text(tokens: Sequence[_Term]) -> set[str]:
+    telling = [
+        token for token in tokens if token.kind in ("column", "constant") or token.text not in ("not", "(")
+    ]
+    matched = set()
+    for left, test, right in zip(telling, telling[1:], telling[2:], strict=False):
+        if test.kind == "keyword" and test.text in ("=", "==", "!=", "<>", "in", "like", "ilike"):
+            for column, other in ((left, right), (right, left)):
+                if column.kind == "column" and other.kind == "constant" and other.text.startswith("'"):
+                    matched.add(column.text)
+    return matched
 
 
 class _Evaluation:

@@ -15,32 +15,26 @@ from suffice.tables.dates import (
     DateSpelling,
     date_pattern,
     find_date_spelling,
-    is_date,
     iso_dates,
     with_nanoseconds,
 )
+from suffice.tables.judging import Judgement, almost_a_number, is_text, judge_text, judge_type
 from suffice.tables.numbers import (
-    ANY_NUMBER,
     Spelling,
     evident_spelling,
     is_missing,
     is_number,
+    parse_flags,
     parse_numbers,
 )
 from suffice.tables.options import ReadError, ReadOptions
 from suffice.tables.quantities import (
-    BEGINS_AS_NUMBER,
-    common_unit,
     durations,
-    is_duration,
-    is_quantity,
-    without_unit,
 )
 from suffice.tables.reader import Chunk, Reader, as_text, check_width
 
 SAMPLE_CELLS = 1000
 _is_unnamed_index = re.compile(r"__index_level_\d+__|__null_dask_index__").fullmatch
-_FLAGS = {"true": 1.0, "false": 0.0}
 
 
 class FileCells:
@@ -52,15 +46,18 @@ class FileCells:
         self.names = _distinct_names(reader.header)
         self._samples: dict[int, pl.Series] = {}
         self._date_spellings: dict[int, DateSpelling] = {}
-        self._units: dict[int, str] = {}
-        self._durations: set[int] = set()
-        self._kinds: dict[int, Kind] = {}
+        self._judgements: dict[int, Judgement] = {}
         self._spellings: dict[int, Spelling] = {}
 
     def kinds(self, positions: Sequence[int]) -> list[Kind]:
-        self._take_samples([j for j in positions if _is_text(self.reader.dtypes[j])])
-        self._kinds |= {j: self._judge(j) for j in positions if j not in self._kinds}
-        return [self._kinds[j] for j in positions]
+        self._take_samples([j for j in positions if is_text(self.reader.dtypes[j])])
+        self._judgements |= {j: self._judge(j) for j in positions if j not in self._judgements}
+        return [self._judgements[j].kind for j in positions]
+
+    def units(self, positions: Sequence[int]) -> dict[str, str | None]:
+        """The unit, if any, of those of these columns that hold numbers."""
+        numeric = [j for j, kind in zip(positions, self.kinds(positions), strict=True) if kind is Kind.NUMBER]
+        return {self.names[j]: self._judgements[j].unit for j in numeric}
 
     def unnamed_indices(self) -> list[str]:
         """The columns that hold a frame's index that had no name. One with a name is an ordinary column."""
@@ -70,13 +67,8 @@ class FileCells:
         return [name for j, name in enumerate(self.names) if (is_first and j == 0) or _is_unnamed_index(name)]
 
     def almost_a_number(self, position: int) -> str | None:
-        """A cell of a text column whose cells mostly begin as numbers do, such as 900 µs above 1.2 ms."""
-        if self.kinds([position]) != [Kind.TEXT] or position not in self._samples:
-            return None
-        sample = self._samples[position]
-        close = sample.filter(sample.str.contains(BEGINS_AS_NUMBER))
-        odd = close.filter(~close.str.contains(ANY_NUMBER))
-        return str(odd[0]) if 2 * len(close) >= len(sample) and len(odd) else None
+        is_words = self.kinds([position]) == [Kind.TEXT]
+        return almost_a_number(self._samples[position]) if is_words else None
 
     def date_spelling(self, position: int) -> DateSpelling:
         """Judged on the whole column, because any one of its cells may show it."""
@@ -96,13 +88,23 @@ class FileCells:
             self._spellings[position] = self._find_spelling(position)
         return self._spellings[position]
 
-    def values(self, position: int, cells: pl.Series, chunk: Chunk, words: Collection[str] = ()) -> pl.Series:
-        """One chunk of one column, typed by its kind. Text among `words` is never taken for missing."""
-        if not _is_text(cells.dtype):
+    def values(
+        self,
+        position: int,
+        cells: pl.Series,
+        chunk: Chunk,
+        words: Collection[str] = (),
+        is_code: bool = False,
+    ) -> pl.Series:
+        """One chunk of one column, typed by its kind.
+
+        Text among `words` is never taken for missing, and that of a code, such as 007, never for a number.
+        """
+        if not is_text(cells.dtype):
             return _seconds(cells)
         [kind] = self.kinds([position])
         cells = as_text(cells).str.strip_chars()
-        if position in self._units and any(word.endswith(self._units[position]) for word in words):
+        if is_code and kind is Kind.NUMBER:
             kind = Kind.TEXT
         if kind is Kind.EMPTY and not cells.is_in(words).any():
             return pl.Series([None] * len(cells))
@@ -125,7 +127,7 @@ class FileCells:
         place = self.placer(position, chunk.places)
         if kind in (Kind.DATE, Kind.NESTED):
             raise self.unusable(position, "one number in each row")
-        if _is_text(cells.dtype):
+        if is_text(cells.dtype):
             cells = as_text(cells)
             parsed = self._checked_numbers(position, cells, chunk)
         else:
@@ -144,7 +146,7 @@ class FileCells:
         raise InputError(f"{place(row)}: {found}. Give it a value, or remove the row.")
 
     def dates(self, position: int, cells: pl.Series, chunk: Chunk) -> NDArray[np.datetime64]:
-        if _is_text(cells.dtype):
+        if is_text(cells.dtype):
             cells = self._parse_dates(position, as_text(cells).str.strip_chars(), chunk.places)
         is_finer = getattr(cells.dtype, "time_unit", None) == "ns"
         return cells.to_numpy().astype("datetime64[ns]" if is_finer else "datetime64[us]")
@@ -166,11 +168,12 @@ class FileCells:
 
     def parse_numbers(self, position: int, cells: pl.Series) -> pl.Series:
         """Text as Float64, with null for every cell that is not a number."""
-        if self.kinds([position]) == [Kind.FLAG]:
+        judgement = self._judgement(position)
+        if judgement.kind is Kind.FLAG:
             return parse_flags(cells)
-        if position in self._durations:
+        if judgement.is_duration:
             return durations(cells)
-        return parse_numbers(self._bare(position, cells), self.spelling(position))
+        return parse_numbers(judgement.bare(cells), self.spelling(position))
 
     def _checked_numbers(self, position: int, cells: pl.Series, chunk: Chunk) -> pl.Series:
         parsed = self.parse_numbers(position, cells)
@@ -178,9 +181,6 @@ class FileCells:
             place = self.placer(position, chunk.places)
             raise ReadError(f"{place(bad[0])}: {self._why_not_a_number(position, cells, bad[0], chunk)}")
         return parsed
-
-    def _bare(self, position: int, cells: pl.Series) -> pl.Series:
-        return without_unit(cells, self._units[position]) if position in self._units else cells
 
     def _parse_dates(self, position: int, cells: pl.Series, places: Sequence[int] | pl.Series) -> pl.Series:
         cells = cells.set(is_missing(cells), None)
@@ -202,11 +202,13 @@ class FileCells:
         return lambda row: f"{self.reader.place(places[row])}, column {self.names[position]!r}"
 
     def _why_not_a_number(self, position: int, cells: pl.Series, row: int, chunk: Chunk) -> str:
-        cell, bare = cells[row], self._bare(position, cells.slice(row, 1))[0]
-        if position in self._durations:
+        judgement = self._judgement(position)
+        cell = cells[row]
+        bare = judgement.bare(cells.slice(row, 1))[0]
+        if judgement.is_duration:
             return f"{_quoted(cell)} is not a duration like the rest of its column, such as 00:01:40."
         if bare is None:
-            return f"{_quoted(cell)} is not in {self._units[position]}, like the rest of its column."
+            return f"{_quoted(cell)} is not in {judgement.unit}, like the rest of its column."
         if is_number(bare.strip()):
             return (
                 f"the point or comma in {_quoted(cell)} could mark decimals or thousands. "
@@ -233,28 +235,17 @@ class FileCells:
                 break
         self._samples |= samples
 
-    def _judge(self, position: int) -> Kind:
+    def _judge(self, position: int) -> Judgement:
         dtype = self.reader.dtypes[position]
-        if not _is_text(dtype):
-            return _stored_kind(dtype)
-        sample = self._samples[position]
-        if sample.is_empty():
-            return Kind.EMPTY
-        pattern, first = date_pattern(self.options.date_format), sample.head(50).to_list()
-        if 2 * sum(bool(DateSpelling(pattern).parse(c) if pattern else is_date(c)) for c in first) >= len(
-            first
-        ):
-            return Kind.DATE
-        # Distinct cells are counted too, so that a much-repeated word such as "failed" cannot hide a column.
-        if any(2 * cells.str.contains(ANY_NUMBER).sum() >= len(cells) for cells in (sample, sample.unique())):
-            return Kind.NUMBER
-        if 2 * sum(map(is_duration, first)) >= len(first):
-            self._durations.add(position)
-            return Kind.NUMBER
-        if any(map(is_quantity, first)) and (unit := common_unit(sample)):
-            self._units[position] = unit
-            return Kind.NUMBER
-        return Kind.FLAG if sample.str.to_lowercase().is_in(list(_FLAGS)).all() else Kind.TEXT
+        return (
+            judge_text(self._samples[position], self.options.date_format)
+            if is_text(dtype)
+            else judge_type(dtype)
+        )
+
+    def _judgement(self, position: int) -> Judgement:
+        self.kinds([position])
+        return self._judgements[position]
 
     def _find_spelling(self, position: int) -> Spelling:
         stated = {".": Spelling.POINT, ",": Spelling.COMMA}.get(self.options.decimal or "")
@@ -262,9 +253,8 @@ class FileCells:
         is_text_file = self.reader.separator is not None
         if stated and is_text_file:
             return stated
-        self.kinds([position])
         self._take_samples([position])
-        sample = self._bare(position, self._samples[position])
+        sample = self._judgement(position).bare(self._samples[position])
         if shown := evident_spelling(sample):
             return shown
         if stated or not self.reader.is_untyped:
@@ -281,9 +271,9 @@ class FileCells:
         """The spellings that any column of numbers shows beyond doubt."""
         kinds = self.kinds(range(len(self.names)))
         shown = {
-            evident_spelling(self._bare(j, sample))
+            evident_spelling(self._judgements[j].bare(sample))
             for j, sample in self._samples.items()
-            if kinds[j] is Kind.NUMBER and _is_text(self.reader.dtypes[j])
+            if kinds[j] is Kind.NUMBER and is_text(self.reader.dtypes[j])
         }
         return [spelling for spelling in Spelling if spelling in shown]
 
@@ -301,27 +291,11 @@ def _distinct_names(header: Sequence[str]) -> list[str]:
     return names
 
 
-def _is_text(dtype: pl.DataType) -> bool:
-    return isinstance(dtype, pl.String | pl.Categorical | pl.Enum | pl.Binary)
-
-
 def _seconds(cells: pl.Series) -> pl.Series:
     """Durations and times of day as seconds. Other cells stay as they are."""
     if isinstance(cells.dtype, pl.Time):
         cells = cells.cast(pl.Duration("ns"))
     return cells.dt.total_seconds(fractional=True) if isinstance(cells.dtype, pl.Duration) else cells
-
-
-def _stored_kind(dtype: pl.DataType) -> Kind:
-    if dtype.is_numeric() or isinstance(dtype, pl.Duration | pl.Time):
-        return Kind.NUMBER
-    if isinstance(dtype, pl.Date | pl.Datetime):
-        return Kind.DATE
-    return {pl.Boolean: Kind.FLAG, pl.Null: Kind.EMPTY}.get(dtype.base_type(), Kind.NESTED)
-
-
-def parse_flags(cells: pl.Series) -> pl.Series:
-    return cells.str.strip_chars().str.to_lowercase().replace_strict(_FLAGS, default=None)
 
 
 def _filled_pieces(cells: pl.Series) -> Iterator[pl.Series]:

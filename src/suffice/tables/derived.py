@@ -42,12 +42,12 @@ class DerivedReader(Reader):
             self._names.append(name)
         self._selection = None if where is None else self._bind(where)
         # Computing on no rows finds each definition's type, and any mistake, before the file is read.
-        nothing = {j: pl.Series(dtype=reader.dtypes[j]) for j in self._stored_positions(list(self._formulas))}
+        nothing = {j: pl.Series(dtype=reader.dtypes[j]) for j in self.stored_positions(list(self._formulas))}
         defined = self._selected(nothing, range(0), list(self._formulas)).columns
         self.dtypes = [*reader.dtypes, *(column.dtype for column in defined)]
 
     def _chunks(self, positions: Sequence[int]) -> Iterator[Chunk]:
-        read = self._stored_positions(positions)
+        read = self.stored_positions(positions)
         for chunk in self._stored.reader.chunks(read):
             yield self._selected(dict(zip(read, chunk.columns, strict=True)), chunk.places, positions)
 
@@ -80,13 +80,16 @@ class DerivedReader(Reader):
         for name, (position, fields) in formula.operands.items():
             values = self._column(position, cells, places)
             if position not in self._formulas:
-                values = self._stored.values(position, values, Chunk([], places), formula.expression.texts)
+                is_code = name in formula.expression.matched_with_text
+                values = self._stored.values(
+                    position, values, Chunk([], places), formula.expression.texts, is_code
+                )
             for field in fields:
                 values = _field(formula.expression, name, values, field)
             operands[name] = values
         return operands
 
-    def _stored_positions(self, positions: Sequence[int]) -> list[int]:
+    def stored_positions(self, positions: Sequence[int]) -> list[int]:
         """The file's own columns that are needed for these, and for the selection."""
         needed = set(positions)
         if self._selection:
@@ -119,7 +122,8 @@ class DerivedCells(FileCells):
     """Rows that the selection leaves out still show how a column spells its numbers and dates."""
 
     def __init__(self, stored: FileCells, where: Expression | None, define: Mapping[str, Expression]) -> None:
-        super().__init__(DerivedReader(stored, where, define), stored.options)
+        self._derived = DerivedReader(stored, where, define)
+        super().__init__(self._derived, stored.options)
         self._stored = stored
 
     def spelling(self, position: int) -> Spelling:
@@ -127,6 +131,10 @@ class DerivedCells(FileCells):
         if is_stored and self._stored.kinds([position]) == [Kind.NUMBER]:
             return self._stored.spelling(position)
         return super().spelling(position)
+
+    def units(self, positions: Sequence[int]) -> dict[str, str | None]:
+        """With those of the columns that the expressions read."""
+        return self._stored.units(self._derived.stored_positions(positions)) | super().units(positions)
 
     def date_spelling(self, position: int) -> DateSpelling:
         is_stored = position < len(self._stored.names)

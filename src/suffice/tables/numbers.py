@@ -22,6 +22,7 @@ MISSING_WORDS = (
     "—",
     "?",
 )
+FLAGS = {"true": 1.0, "false": 0.0}
 _CURRENCY = "[$€£¥]"
 _SPACERS = " \u00a0\u202f\u2009'’"
 
@@ -58,6 +59,10 @@ def evident_spelling(cells: pl.Series) -> Spelling | None:
     """The spelling shown by cells, such as 0.25 or 1.234,5, that can be read in only one way."""
     point, comma = (int(cells.str.contains(each.value).sum()) for each in (Spelling.POINT, Spelling.COMMA))
     return None if point == comma else Spelling.POINT if point > comma else Spelling.COMMA
+
+
+def parse_flags(cells: pl.Series) -> pl.Series:
+    return cells.str.strip_chars().str.to_lowercase().replace_strict(FLAGS, default=None)
 
 
 def parse_numbers(cells: pl.Series, spelling: Spelling) -> pl.Series:

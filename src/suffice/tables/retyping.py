@@ -6,9 +6,9 @@ import polars as pl
 
 from suffice.core.columns import Kind
 from suffice.core.errors import InputError, listing
-from suffice.tables.cells import FileCells, parse_flags
+from suffice.tables.cells import FileCells
 from suffice.tables.dates import iso_dates
-from suffice.tables.numbers import Spelling, is_missing
+from suffice.tables.numbers import Spelling, is_missing, parse_flags
 from suffice.tables.table import Table
 
 _WHOLE = r"^(?:0|-?[1-9][0-9]*)$"

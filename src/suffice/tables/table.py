@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from suffice.core.clues import bookkeeping
-from suffice.core.columns import Columns, Kind, matches
+from suffice.core.columns import Columns, Kind, folded, matches
 from suffice.core.errors import InputError, listing
 from suffice.core.expressions import Expression
 from suffice.core.files import PathLike
@@ -186,6 +186,7 @@ class Table(Columns):
         """As `blocks`, with an array of its own for each group of columns."""
         names = [self.find(name) for group in groups for name in group]
         lenient = {self.find(name) for name in missing}
+        self.check_units(names)
         size = block_rows(len(names))
         blocks: list[NDArray[np.float64]] = []
         filled = 0
@@ -235,6 +236,7 @@ class Table(Columns):
             Kind.TEXT if name in as_text else kind
             for name, kind in zip(names, self.kinds(names), strict=True)
         ]
+        self.check_units([name for name in names if name not in as_text])
         pieces: list[list[NDArray[Any]]] = [[] for _ in names]
         for file, wanted in self.by_file(names):
             for chunk in _chunks(file, wanted):
@@ -255,6 +257,7 @@ class Table(Columns):
         Whole numbers stay exact. Columns in `labels` are text whatever they hold.
         """
         names = [self.find(name) for name in columns]
+        self.check_units([self.find(name) for name in columns if name not in labels])
         for file, positions, chunk in self.chunks(names):
             batch = {}
             for name, position, cells in zip(columns, positions, chunk.columns, strict=True):
@@ -283,6 +286,19 @@ class Table(Columns):
         """Each file, and where it keeps these columns."""
         for file, positions in zip(self.files, self._positions, strict=True):
             yield file, [positions[name] for name in names]
+
+    def check_units(self, names: Sequence[str]) -> None:
+        """Refuse numbers that one file gives in ms and another in s."""
+        earlier: dict[str, tuple[str | None, str]] = {}
+        for file, positions in self.by_file(names):
+            here = file.reader.file.name
+            for name, unit in file.units(positions).items():
+                first_unit, there = earlier.setdefault(folded(name), (unit, here))
+                if unit != first_unit:
+                    raise InputError(
+                        f"Column {name!r} has the unit {first_unit or '(none)'} in {there}, "
+                        f"but {unit or '(none)'} in {here}. Use one unit."
+                    )
 
     def chunks(self, names: Sequence[str]) -> Iterator[tuple[FileCells, list[int], Chunk]]:
         """The cells as they are stored, with their file and their positions in it."""
