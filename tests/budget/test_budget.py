@@ -130,7 +130,7 @@ def test_noise_in_held_out_means_buys_no_bins():
     assert np.median(counts, axis=0).tolist() == [2, 2]  # centred scores need two
     fit = sf.fit_edges(values, sf.outcome_scores(luck < 0.3), n_bins=20, validation=0.25)
     low, high = fit.validation_report.confidence_interval
-    assert low < 0 < high and low < fit.validation_efficiency < high
+    assert low < fit.validation_efficiency < min(high, 0)
 
 
 @pytest.mark.parametrize("seed", range(12))
