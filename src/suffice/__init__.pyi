@@ -9,6 +9,9 @@ from .api.information import exchange_stability_report as exchange_stability_rep
 from .api.information import fisher_information as fisher_information
 from .api.information import information_report as information_report
 from .api.information import retention_uncertainty as retention_uncertainty
+from .api.knees import robust_elbow as robust_elbow
+from .api.knees import robust_knee as robust_knee
+from .api.knees import robust_knees as robust_knees
 from .api.labels import certify_partition as certify_partition
 from .api.labels import efficient_score_bound as efficient_score_bound
 from .api.labels import optimize_partition as optimize_partition
@@ -42,13 +45,14 @@ from .knees.confirm import PreparedCurve as PreparedCurve
 from .knees.confirm import SegmentEvidence as SegmentEvidence
 from .knees.confirm import confirm_segmented_model as confirm_segmented_model
 from .knees.kneedle import KneeLocator as KneeLocator
+from .knees.kneedle import find_shape as find_shape
+from .knees.many import KneeTable as KneeTable
 from .knees.reasons import Reason as Reason
+from .knees.results import Change as Change
 from .knees.results import Knee as Knee
 from .knees.results import KneeResult as KneeResult
 from .knees.results import KneesResult as KneesResult
-from .knees.several import robust_knees as robust_knees
-from .knees.single import robust_elbow as robust_elbow
-from .knees.single import robust_knee as robust_knee
+from .knees.results import Segment as Segment
 from .likelihood.figures import Figures as Figures
 from .likelihood.merging.histograms import MergedHistograms as MergedHistograms
 from .likelihood.merging.rebinned import Rebinned as Rebinned

@@ -24,3 +24,11 @@ def correlated(rng, size, rho):
 
 def covers(knee, value):
     return knee.ci90[0] <= value <= knee.ci90[1]
+
+
+def load_test(seed=0):
+    """Every request's latency. One in five queues past 30 users, and all do past 70."""
+    rng = np.random.default_rng(seed)
+    users = np.arange(10, 101, 10).repeat(400)
+    queued = (rng.random(users.size) < 0.2) * 8.0 * np.maximum(users - 30, 0) + np.maximum(users - 70, 0)
+    return users, (20 + queued) * rng.lognormal(0, 0.05, users.size)

@@ -80,11 +80,11 @@ def test_a_square_and_a_root_have_no_knee(power, size):
     assert robust_knees(x, x**power).knees == ()
 
 
-def test_an_s_curve_is_not_cut_into_pieces():
+def test_an_s_curve_has_two_bends_and_no_more():
     x = np.linspace(-6, 6, 60)
     y = 1 / (1 + np.exp(-x)) + noise(60, 0.005)
     assert robust_knee(x, y).reason is Reason.SEVERAL_BENDS
-    assert len(robust_knees(x, y).knees) in (0, 2)
+    assert len(robust_knees(x, y).knees) == 2
 
 
 @pytest.mark.parametrize("sd", [0, 0.03])
@@ -241,3 +241,66 @@ def test_durations_give_a_duration():
 def test_mirrored_shifted_and_tiny_units(x, y, expected):
     assert robust_knee(x, y).knee_x == expected
     assert places(robust_knees(x, y)) == [expected]
+
+
+@pytest.mark.parametrize("rows", [[-2, -1], [-4, -3, -2, -1], [-6, -4, -3, -1]])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_few_drop_outs_at_an_end_do_not_hide_the_knee(rows, sign):
+    y = 2 + sign * corner(range(80), 25, 0.01)
+    y[rows] = 0
+    result = robust_knee(y)
+    assert (result.knee_x, result.outlier_indices) == (25, tuple(80 + row for row in rows))
+
+
+def test_a_near_vertical_last_arm():
+    """Latency against throughput, which stops growing and is measured with noise."""
+    load = np.linspace(0.05, 1.6, 25)
+    for seed in range(10):
+        throughput = np.minimum(load, 1) + noise(25, 0.003, seed)
+        assert robust_knee(throughput, 1 + 0.3 * load + 20 * np.maximum(load - 1, 0)).knee_x == pytest.approx(
+            0.96, abs=0.06
+        )
+
+
+def test_a_yield_corner_is_not_passed_by_for_the_hardening_after_it():
+    strain = np.linspace(0, 1, 1200)
+    stress = 0.72 * np.minimum(strain / 0.01, 1) + 0.28 * -np.expm1(-7 * np.maximum(strain - 0.08, 0))
+    assert robust_knee(strain, stress + noise(1200, 0.001)).knee_x == pytest.approx(0.01, abs=0.002)
+
+
+def test_ties_at_the_low_end_of_sorted_distances_are_no_knee():
+    distances = np.round(0.1 + 0.1 * np.linspace(0, 1, 300) + np.exp(np.linspace(-16, 0, 300)), 2)
+    distances[:5] = 0.05
+    assert 230 < robust_knee(distances, curve="convex", direction="increasing").knee_x < 280
+
+
+def test_a_shape_chooses_the_first_cliff_of_a_barcode_rank_curve():
+    x = np.linspace(0, 6, 300)
+    y = np.interp(x, [0, 3.5, 3.8, 4.9, 5.0, 6], [5, 4.2, 2.6, 2.3, 0.3, 0])
+    assert robust_knee(x, y, curve="concave", direction="decreasing").knee_x == pytest.approx(3.5, abs=0.03)
+    assert robust_knee(x, y, curve="convex", direction="decreasing").knee_x in places(robust_knees(x, y))
+
+
+def test_the_probability_is_among_all_verdicts():
+    """With a slope ratio at the threshold, a knee and a gentle change share the probability."""
+    x = np.linspace(0, 1, 80)
+    results = [
+        robust_knee(x, x + 0.86 * np.maximum(x - 0.5, 0) + noise(80, 0.01, seed)) for seed in range(12)
+    ]
+    chances = [result.probabilities["KNEE"] for result in results]
+    assert 0.2 < np.mean(chances) < 0.8
+    for result, chance in zip(results, chances, strict=True):
+        assert sum(result.probabilities.values()) == pytest.approx(1)
+        assert result.is_clear == (chance >= 0.9)
+        assert (result if result.is_clear else result.candidate).knee_x == pytest.approx(0.5, abs=0.06)
+
+
+def test_intervals_cover_a_slightly_rounded_corner_on_a_long_curve_with_correlated_noise():
+    x, covered = np.linspace(0, 1, 3000), 0
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        width, at = rng.uniform(0.004, 0.015), rng.uniform(0.2, 0.5)
+        y = (x - 0.9 * width * np.logaddexp(0, (x - at) / width)) / at
+        farthest = x[np.argmax(y - x * y[-1])]
+        covered += covers(robust_knee(x, y + 0.02 * correlated(rng, 3000, 0.6)), farthest)
+    assert covered >= 25

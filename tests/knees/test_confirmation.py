@@ -91,11 +91,13 @@ def test_bad_input_raises(curve, knee, message):
         confirm_segmented_model(curve, knee)
 
 
-def test_a_result_says_when_it_overrules_the_confirmation():
+def test_a_failed_confirmation_is_shown_and_decides_nothing():
     y = corner(range(60), 20) + noise(60, 0.01)
     passed, failed = (
         robust_knee(y, config=RobustKneeConfig(min_bic_improvement=least)) for least in (10, 1e4)
     )
     assert (passed.confirmation.passes, passed.warnings) == (True, ())
     assert (failed.confirmation.passes, failed.knee_x) == (False, 20)
-    assert "overruled" in failed.warnings[0]
+    assert failed.warnings == ()
+    assert "fails" in str(failed)
+    assert failed.to_dict()["confirmation"]["reason"] == "SEGMENTED_MODEL_NOT_BETTER"

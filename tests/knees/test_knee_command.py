@@ -7,9 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from knees.curve_helpers import INERTIA, corner
+from knees.curve_helpers import INERTIA, corner, load_test
 
 from suffice.cli import run
+from suffice.tables import open_table
 
 Y = corner(range(40), 14, 0.005)
 ROWS = [f"{x},{y:.4f}" for x, y in enumerate(Y)]
@@ -122,6 +123,52 @@ def test_many_curves_in_one_table(command):
     assert "run = 007" in Path("runs.svg").read_text()
 
 
+@pytest.mark.parametrize("name", ["knees.csv", "knees.parquet", "knees.xlsx"])
+def test_one_table_of_knees_and_a_bad_curve_in_it(command, name):
+    text = GROUPED.replace("\n7,0,", "\n7,0.5,").replace("\nb,0,", "\nb,0.5,")
+    command(text, "--by", "run", "--log-x", "--output", name)
+    table = open_table(name).read(["run", "reason", "detail"], labels=["run"])
+    assert table["run"].tolist() == ["7", "007", "b"]
+    assert (table["reason"] == "BAD_INPUT").tolist() == [False, True, False]
+    assert "positive" in table["detail"][1]
+
+
+def test_a_forced_count_known_errors_and_a_level(command):
+    text = "\n".join(["load,rate,error", *(f"{row},0.005" for row in ROWS)])
+    found = command(text, "--sigma", "error", "--knees", "1", "--confidence", "0.99", "--json")
+    assert [knee["knee_x"] for knee in found["knees"]] == [14]
+    assert found["segments"][0]["interval"][0] < found["segments"][0]["ci90"][0] < 0.9 / 14
+    assert command(TIDY, "--sigma", "5", "--json")["reason"] == "WITHIN_NOISE"
+
+
+def test_a_quantile_of_raw_readings(command):
+    users, latency = load_test()
+    text = "\n".join(["users,ms", *(f"{x},{y}" for x, y in zip(users, latency, strict=True))])
+    out = command(text, "--quantile", "0.95")
+    assert out.startswith("Knee at users = 30 ")
+    assert "p95 of ms" in out
+
+
+def test_cells_with_a_unit_are_read_or_named(command):
+    text = "\n".join(
+        ["load,rate,other", *(f"{row} {'ms' if at % 2 else 's'},{at % 3}" for at, row in enumerate(ROWS))]
+    )
+    assert "'rate'" in command(text, code=2)
+
+
+def test_durations_are_x(command):
+    text = "\n".join(["elapsed,rate", *(f"00:{at:02}:00,{y}" for at, y in enumerate(Y))])
+    found = command(text, "--json")
+    assert (found["x_column"], found["knee_index"]) == ("elapsed", 14)
+
+
+def test_a_gap_in_a_lone_column_keeps_the_positions(command):
+    text = "\n".join(["rate", *('""' if at == 5 else str(y) for at, y in enumerate(Y))])
+    assert command(text, "--json")["knee_x"] == 14
+    assert command(text.replace('""', ""), "--json")["knee_x"] == 14
+    assert "positions" in command(text)
+
+
 def test_a_plot(command):
     command(TIDY, "--plot", "knee.png")
     assert Path("knee.png").read_bytes().startswith(b"\x89PNG")
@@ -134,6 +181,7 @@ def test_a_plot(command):
         (TIDY, ["--x", "rate", "--y", "Rate"], "both y and x"),
         (WIDE, [], "any of 'rate', 'cost' could be y"),
         (WIDE, ["--y", "load"], "could be x"),
+        ("users,latency\n1,\n2,\n3,\n", [], "'latency' of curve.csv is empty"),
         ("name\na\nb\n", [], "no column of numbers"),
         (GROUPED.replace("7,", "a,"), ["--x", "run", "--y", "rate"], "text"),
         (TIDY.replace(ROWS[20], "20,oops"), [], "line 22"),
@@ -144,6 +192,12 @@ def test_a_plot(command):
         (TIDY, ["--plot", "curve.csv"], "also an input"),
         (TIDY, ["--plot", "knee.doc"], "'png'"),
         (WIDE, ["--by", "cost", "--plot", "knee.png"], "24 curves"),
+        (TIDY, ["--knees", "20"], "n_knees=20"),
+        (TIDY, ["--sigma", "0"], "sigma must be positive"),
+        (TIDY, ["--sigma", "error"], "no column 'error'"),
+        (TIDY, ["--quantile", "95"], "quantile"),
+        (TIDY, ["--output", "knees.doc"], "format"),
+        (TIDY, ["--output", "knees.csv", "--plot", "knee.doc"], "'png'"),
         (TIDY, ["--sharp"], "--sharp"),
     ],
 )

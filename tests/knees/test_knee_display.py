@@ -34,7 +34,7 @@ def test_the_plot_shows_data_fit_interval_outliers_and_verdict():
     ax, lines = drawn(result)
     assert lines["data"].get_ydata().tolist() == np.delete(y, 30).tolist()
     assert lines["set aside"].get_xydata().tolist() == [[30, 3]]
-    assert lines["fit"].get_ydata() == pytest.approx(np.delete(corner(range(40), 14), 30), abs=0.02)
+    assert lines["fit"].get_ydata() == pytest.approx(corner(lines["fit"].get_xdata(), 14), abs=0.02)
     assert lines["knee"].get_xydata().tolist() == [[14, result.knee_y]]
     [band] = ax.patches
     assert (band.get_x(), band.get_x() + band.get_width()) == pytest.approx(result.ci90)
@@ -62,3 +62,20 @@ def test_kneedles_plots_mark_the_knee():
     for ax, place in ((found.plot_knee(), found.knee), (found.plot_knee_normalized(), found.norm_knee)):
         assert ax.lines[-1].get_xdata()[0] == place
         pyplot.close(ax.figure)
+
+
+def test_thinning_keeps_the_head_of_a_long_curve_on_log_axes():
+    ranks = np.arange(1, 200_001)
+    counts = np.where(ranks <= 100, 1e5 / ranks**0.2, 500 / ranks**0.5)
+    _, lines = drawn(robust_knee(ranks, counts, x_scale="log", y_scale="log"))
+    shown = lines["data"].get_xdata()
+    assert shown.size < 5000
+    assert set(range(1, 20)) | {101} <= set(shown)
+    assert np.diff(np.log10(shown[shown > 100])).max() < 0.03
+
+
+def test_shifts_and_candidates_are_drawn():
+    _, lines = drawn(robust_knees(np.repeat([0.0, 1.0, 3.0], 30)))
+    assert lines["level shift"].get_xdata()[0] == 60
+    gentle = robust_knee(np.arange(40) ** 2)
+    assert drawn(gentle)[1]["candidate"].get_xdata()[0] == gentle.candidate.knee_x

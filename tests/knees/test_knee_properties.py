@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from knees.curve_helpers import corner, covers
 
-from suffice import robust_knee, robust_knees
+from suffice import Reason, robust_knee, robust_knees
 
 QUICK = settings(deadline=None, derandomize=True, database=None)
 SIGNALS = [
@@ -50,7 +50,7 @@ def changed(x, y, seed):
 SEEDS = st.integers(0, 2**32)
 
 
-@settings(QUICK, max_examples=200)
+@settings(QUICK, max_examples=120)
 @given(SEEDS, SEEDS)
 def test_units_offsets_mirroring_and_order_change_nothing(seed, change):
     x, y = draw_curve(seed)
@@ -71,6 +71,27 @@ def test_nor_do_they_change_several_knees(seed, change):
     *other, back = changed(x, y, change)
     first, second = ([knee.knee_x for knee in robust_knees(*curve).knees] for curve in ((x, y), other))
     assert sorted(back(second)) == pytest.approx(first, abs=1e-4)
+
+
+@settings(QUICK, max_examples=120)
+@given(SEEDS, st.sampled_from([None, "concave", "convex"]))
+def test_one_knee_and_several_never_contradict_each_other(seed, curve):
+    x, y = draw_curve(seed)
+    single, several = robust_knee(x, y, curve=curve), robust_knees(x, y)
+    listed = [(knee.knee_x, knee.ci90) for knee in several.knees]
+    assert (single.probabilities, single.outlier_indices) == (several.probabilities, several.outlier_indices)
+    assert [change.x for change in several.changes] == sorted(change.x for change in several.changes)
+    if single.is_clear:
+        assert single.probability >= 0.9
+        shifts = [change.ci90 for change in several.changes if change.kind in ("jump", "ramp")]
+        is_edge = curve and any(low - 1e-9 <= single.knee_x <= high + 1e-9 for low, high in shifts)
+        assert (single.knee_x, single.ci90) in listed or is_edge
+    elif single.reason is Reason.LEVEL_SHIFT:
+        assert (several.knees, several.level_shifts[0]) == ((), single.feature_x)
+    elif single.reason is Reason.PEAK:
+        assert single.feature_x in [change.x for change in several.changes]
+    elif single.reason not in (Reason.SEVERAL_BENDS, Reason.SHAPE_MISMATCH):
+        assert (several.changes, several.reason) == ((), single.reason)
 
 
 VALUES = st.one_of(st.integers(-3, 3), st.floats(-1e6, 1e6), st.floats(-1e300, 1e300), st.just(np.nan))

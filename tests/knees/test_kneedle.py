@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from knees.curve_helpers import INERTIA, corner, noise
 
-from suffice import InputError, KneeLocator
+from suffice import InputError, KneeLocator, find_shape
 
 SHAPES = [
     ("concave", "increasing"),
@@ -71,3 +71,16 @@ def test_a_constant_has_no_knee():
 def test_bad_options_raise(options):
     with pytest.raises(InputError, match=next(iter(options))):
         KneeLocator(range(10), INERTIA, **options)
+
+
+@pytest.mark.parametrize(("curve", "direction"), SHAPES[:3])
+def test_the_wrong_shape_gives_no_knee_and_not_an_end_point(curve, direction):
+    assert KneeLocator(range(1, 11), INERTIA, curve=curve, direction=direction).knee is None
+
+
+@pytest.mark.parametrize(("curve", "direction"), SHAPES)
+def test_find_shape_agrees_with_kneed(curve, direction):
+    for seed in range(10):
+        ours, _ = pair(seed, curve, direction)
+        assert find_shape(ours.x[::-1], ours.y[::-1]) == kneed.find_shape(ours.x, ours.y)
+    assert find_shape(range(10), INERTIA) == ("decreasing", "convex")

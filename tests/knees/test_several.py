@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from knees.curve_helpers import covers, noise
 
-from suffice import RobustKneeConfig, robust_knees
+from suffice import Reason, RobustKneeConfig, robust_knee, robust_knees
 
 BROKEN_LINES = {
     "two": ([0, 0.3, 0.7, 1], [0, 0.5, 0.55, 1]),
@@ -40,13 +40,57 @@ def test_the_intervals_cover():
 
 
 @pytest.mark.parametrize("sd", [0, 0.01])
-@pytest.mark.parametrize(
-    "law", [lambda x: x + 0.3 * x * (1 - x), lambda x: np.sin(9 * x), lambda x: np.sin(16 * x)]
-)
-def test_an_arc_or_a_wave_has_none(law, sd):
-    result = robust_knees(law(np.linspace(0, 1, 100)) + noise(100, sd))
-    assert (result.knees, result.is_clear) == ((), False)
-    assert result.reason is not None
+def test_an_arc_has_none(sd):
+    x = np.linspace(0, 1, 100)
+    result = robust_knees(x + 0.3 * x * (1 - x) + noise(100, sd))
+    assert (result.changes, result.reason) == ((), Reason.WEAK_SLOPE_CHANGE)
+
+
+@pytest.mark.parametrize("sd", [0, 0.01])
+def test_a_wave_bends_at_its_crests(sd):
+    x = np.linspace(0, 1, 100)
+    knees = robust_knees(x, np.sin(9 * x) + noise(100, sd)).knees
+    assert [knee.knee_x for knee in knees] == pytest.approx(np.array([1, 3, 5]) * np.pi / 18, abs=0.03)
+
+
+@pytest.mark.parametrize("size", [40, 150, 2000])
+@pytest.mark.parametrize("sd", [0, 0.01])
+def test_an_s_curve_has_two_bends_and_a_shape_chooses_one(size, sd):
+    x = np.linspace(-9, 9, size)
+    y = 1 / (1 + np.exp(-x)) + noise(size, sd)
+    foot, shoulder = robust_knees(x, y).knees
+    assert (foot.knee_x, shoulder.knee_x) == pytest.approx((-2.2, 2.2), abs=0.6)
+    assert size < 100 or foot.kind == shoulder.kind == "bend"
+    assert robust_knee(x, y).reason is Reason.SEVERAL_BENDS
+    assert robust_knee(x, y, curve="convex").knee_x == foot.knee_x
+    assert robust_knee(x, y, curve="concave", direction="increasing").knee_x == shoulder.knee_x
+    assert not robust_knee(x, y, direction="decreasing").is_clear
+
+
+@pytest.mark.parametrize("size", [120, 300, 6000])
+@pytest.mark.parametrize("sd", [0, 0.001, 0.03])
+@pytest.mark.parametrize(("samples", "kind"), [(1, "jump"), (2, "ramp")])
+def test_a_ladder_is_never_called_noise(size, sd, samples, kind):
+    x, starts = np.arange(size), np.array([0.27, 0.5, 0.81]) * size // 1
+    y = np.clip((x[:, None] - starts) / samples, 0, 1) @ [1.0, 0.6, 1.3] + noise(size, sd)
+    result = robust_knees(y)
+    assert [change.kind for change in result.changes] == [kind] * 3
+    assert np.array(result.level_shifts) == pytest.approx(starts + 1, abs=samples - 1)
+    assert [change.shift for change in result.changes] == pytest.approx([1.0, 0.6, 1.3], abs=0.1)
+    assert all(
+        change.ci90[0] <= start < change.ci90[1] for change, start in zip(result.changes, starts, strict=True)
+    )
+    assert (robust_knee(y).reason, robust_knee(y).feature_x) == (Reason.LEVEL_SHIFT, result.level_shifts[0])
+
+
+def test_outliers_that_hide_each_other_are_no_changes():
+    places, levels = BROKEN_LINES["two"]
+    x = np.linspace(0, 1, 121)
+    y = np.interp(x, places, levels) + noise(121, 0.005)
+    y[[58, 59, 60]] += [0.3, 0.25, 0.33]
+    result = robust_knees(x, y)
+    assert [change.x for change in result.changes] == pytest.approx([0.3, 0.7], abs=0.02)
+    assert result.outlier_indices == (58, 59, 60)
 
 
 def test_a_jump_is_listed_apart_from_a_corner():

@@ -6,13 +6,13 @@ import numpy as np
 
 from suffice.api.budget import choose_n_bins
 from suffice.api.information import information_report
+from suffice.api.knees import robust_knee
 from suffice.api.rules import fit_edges, fit_quantizer
 from suffice.binning.reports.report import InformationReport
 from suffice.binning.reports.results import EdgesFit
 from suffice.budget.choose import BinBudget
 from suffice.display.summary import Grid, Summary
 from suffice.knees.results import KneeResult
-from suffice.knees.single import robust_knee
 from suffice.samples import HIGH, LOW, resonance
 
 PARAMETERS = ("mu", "peak", "background")

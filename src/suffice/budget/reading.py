@@ -129,9 +129,13 @@ def _flat_from(curve: Curve) -> int | None:
 
 
 def _bend(curve: Curve) -> str:
-    from suffice.knees.single import robust_knee
+    from suffice.knees.config import Options
+    from suffice.knees.inputs import Readings, read_columns
+    from suffice.knees.screened import screen
+    from suffice.knees.single import single_knee
 
-    knee = robust_knee(curve.counts, curve.training, curve="concave", direction="increasing")
+    readings = Readings(*read_columns(curve.counts, curve.training))
+    knee = single_knee(screen(readings, Options()), "concave", "increasing")
     return f" (the curve bends near {knee.knee_x:g}, but that moves with max_bins)" if knee.is_clear else ""
 
 

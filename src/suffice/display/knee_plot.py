@@ -27,8 +27,10 @@ TITLE_WIDTH = 64
 MOST_PANELS = 24
 
 
-def draw_knees(ax: Axes | None, sketch: Sketch, verdict: str, knees: Sequence[Mark], feature: Any) -> Axes:
-    """Draw the points, the fit, each knee with its interval, and a level shift's or a peak's place."""
+def draw_knees(
+    ax: Axes | None, sketch: Sketch, verdict: str, marks: Sequence[Mark], interval_label: str
+) -> Axes:
+    """Draw the points, the fit, and each mark with its interval."""
     ax = prepare(ax)
     size = min(max(60 / math.sqrt(len(sketch.points[0]) + 1), 2), 10)
     ax.plot(*sketch.points, ".", color=GREY, markersize=size, label="data")
@@ -36,13 +38,23 @@ def draw_knees(ax: Axes | None, sketch: Sketch, verdict: str, knees: Sequence[Ma
         ax.plot(*sketch.outliers, "x", color=PURPLE, markersize=min(size, 6), label="set aside")
     if len(sketch.fit[0]):
         ax.plot(*sketch.fit, color=BLUE, linewidth=1.6, label="fit")
-    for number, (x, y, interval) in enumerate(knees):
-        hidden = "_" if number else ""  # one legend entry for all
-        ax.axvspan(*interval, color=ORANGE, alpha=0.3, linewidth=0, label=f"{hidden}90% interval")
-        ax.axvline(x, color=VERMILION, linewidth=0.8)
-        ax.plot([x], [y], "o", color=VERMILION, markeredgecolor="white", markersize=8, label=f"{hidden}knee")
-    if feature is not None:
-        ax.axvline(feature, color=VERMILION, linewidth=1, linestyle="--")
+    for mark in marks:
+        if mark.interval is not None:
+            shade = ORANGE if mark.label != "candidate" else GREY
+            ax.axvspan(*mark.interval, color=shade, alpha=0.3, linewidth=0, label=interval_label)
+        if mark.y is None:
+            ax.axvline(mark.x, color=VERMILION, linewidth=1, linestyle="--", label=mark.label)
+        else:
+            ax.axvline(mark.x, color=VERMILION, linewidth=0.8)
+            ax.plot(
+                [mark.x],
+                [mark.y],
+                "o",
+                color=VERMILION,
+                markeredgecolor="white",
+                markersize=8,
+                label=mark.label,
+            )
     if sketch.x_log:
         ax.set_xscale("log")
     elif sketch.x_whole:
@@ -53,7 +65,9 @@ def draw_knees(ax: Axes | None, sketch: Sketch, verdict: str, knees: Sequence[Ma
         ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
     ax.set(xlabel=literal(sketch.x_name), ylabel=literal(sketch.y_name))
     ax.set_title(textwrap.fill(literal(verdict), TITLE_WIDTH), loc="left", fontsize=11)
-    ax.legend(frameon=False, fontsize=9)
+    handles, labels = ax.get_legend_handles_labels()
+    entries = dict(zip(labels, handles, strict=True))
+    ax.legend(entries.values(), entries.keys(), frameon=False, fontsize=9)
     return ax
 
 

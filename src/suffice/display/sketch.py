@@ -1,10 +1,19 @@
-"""The plain arrays behind a knee plot. Results hold them without importing Matplotlib."""
+"""The plain arrays behind a knee plot. Results make them without importing Matplotlib."""
 
 from dataclasses import dataclass
 from typing import Any
 
 Points = tuple[Any, Any]
-Mark = tuple[Any, float, tuple[Any, Any]]  # a knee's x, y and interval
+
+
+@dataclass(frozen=True)
+class Mark:
+    """A place to point out. Marks of one label share an entry in the legend."""
+
+    label: str
+    x: Any
+    y: float | None
+    interval: tuple[Any, Any] | None
 
 
 @dataclass(frozen=True, eq=False)

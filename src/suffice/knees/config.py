@@ -1,7 +1,7 @@
 """The options of the knee detectors, and their validation."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from numbers import Integral, Real
 from typing import Literal
 
@@ -28,11 +28,12 @@ class RobustKneeConfig:
     x_scale, y_scale : {"linear", "log"}
         The axes on which the knee is sought. Answers are always in the caller's units.
     min_probability : float
-        The posterior probability that a knee needs to be reported, from 0.5 up to, but not including, 1.
+        The posterior probability that a knee needs, among all verdicts, from 0.5 up to, but not including, 1.
     min_slope_contrast : float
         The least ``|left - right| / (|left| + |right|)`` of the slopes at a corner. 0.3 is a ratio of 1.86.
+        One of several changes needs two thirds of this.
     min_bend_contrast : float
-        The same for a smooth bend. 0.6 is a ratio of 4; a square or a square root has a ratio of 3.
+        The same for a bend as even as a parabola. 0.6 is a ratio of 4; a square or a square root has 3.
     slope_left_window, slope_right_window : (float, float)
         The distances from the knee, as shares of the x range, between which the confirmation takes slopes.
     cv_folds, min_bic_improvement, min_cv_improvement
@@ -69,6 +70,39 @@ class RobustKneeConfig:
                 raise InputError(f"{name} must be two distances, such as (0.03, 0.15), not {window!r}.")
             for distance in window:
                 check_number(name, distance, 0, 1)
+
+
+@dataclass(frozen=True)
+class Options:
+    """What both detectors take beside the curve."""
+
+    config: RobustKneeConfig = field(default_factory=RobustKneeConfig)
+    confidence: float = 0.9
+    quantile: float | None = None
+
+    @property
+    def tails(self) -> Floats:
+        """The one-sided probabilities of `ci90` and of `interval`."""
+        return np.array([0.05, round((1 - self.confidence) / 2, 12)])
+
+
+def options_from(
+    config: RobustKneeConfig | None,
+    x_scale: Scale | None,
+    y_scale: Scale | None,
+    confidence: float,
+    quantile: float | None,
+) -> Options:
+    """Check the options. A scale that is given by keyword replaces the config's."""
+    config = resolve(config)
+    if x_scale is not None:
+        config = replace(config, x_scale=x_scale)
+    if y_scale is not None:
+        config = replace(config, y_scale=y_scale)
+    check_number("confidence", confidence, 0.5, 0.999)
+    if quantile is not None:
+        check_number("quantile", quantile, 1e-6, 1 - 1e-6)
+    return Options(config, confidence, quantile)
 
 
 def resolve(config: RobustKneeConfig | None) -> RobustKneeConfig:

@@ -58,6 +58,32 @@ class SegmentEvidence(Result):
         return Summary(f"Confirmation {self.describe()}.")
 
 
+@dataclass(frozen=True, eq=False)
+class Confirmation:
+    """A knee on the unit square, with all that is needed to check it later."""
+
+    x: Floats
+    y: Floats
+    place: float
+    concave: bool
+    is_steep_first: bool
+    config: RobustKneeConfig
+
+    def evidence(self) -> SegmentEvidence:
+        """Mirror the curve to be concave and increasing, as the folds are not symmetric, and check it."""
+        x, place = self.x, self.place
+        y = self.y if self.concave else 1 - self.y
+        if not self.is_steep_first:
+            x = (1 - x).round(13)
+            place = float(np.round(1 - place, 13))
+        if (x[1:] == x[:-1]).any():
+            # Repeats are ordered anew, since the folds may cut through them.
+            order = np.lexsort((y, x))
+            return _confirm_sorted(x[order], y[order], place, self.config)
+        step = 1 if self.is_steep_first else -1
+        return _confirm_sorted(x[::step], y[::step], place, self.config)
+
+
 def confirm_segmented_model(
     prepared: PreparedCurve, knee_x_norm: float, config: RobustKneeConfig | None = None
 ) -> SegmentEvidence:
@@ -86,10 +112,10 @@ def confirm_segmented_model(
     if x.size and (x.min() < -1e-9 or x.max() > 1 + 1e-9):
         raise InputError(f"x_norm runs from {x.min():g} to {x.max():g}. Scale it to [0, 1].")
     order = np.argsort(x, kind="stable")
-    return confirm_sorted(x[order], y[order], float(knee_x_norm), resolve(config))
+    return _confirm_sorted(x[order], y[order], float(knee_x_norm), resolve(config))
 
 
-def confirm_sorted(x: Floats, y: Floats, knee: float, config: RobustKneeConfig) -> SegmentEvidence:
+def _confirm_sorted(x: Floats, y: Floats, knee: float, config: RobustKneeConfig) -> SegmentEvidence:
     below, above = int(x.searchsorted(knee, "left")), int(x.searchsorted(knee, "right"))
     near, far = sorted(config.slope_left_window)
     left = _window(x, knee - far, knee - near, slice(max(below - 1 - WINDOW_POINTS, 0), max(below - 1, 0)))

@@ -1,20 +1,19 @@
 """Turn the caller's columns into sorted points on the unit square, and positions back into their units."""
 
-import datetime
 from dataclasses import dataclass
-from decimal import Decimal
 from functools import cached_property
-from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from suffice.core.errors import InputError
+from suffice.core.values import as_column
+from suffice.knees import priors
 from suffice.knees.config import Floats, Indices, RobustKneeConfig
 
 MOST_POINTS = 20_000_000
-_DAY = np.timedelta64(1, "D")
+DAY = np.timedelta64(1, "D")
 
 
 @dataclass(frozen=True)
@@ -24,11 +23,32 @@ class Column:
     name: str
     given: NDArray[Any]
     numbers: Floats
-    is_time: bool = False
+    epoch: Any = None  # the earliest, if they are times
+
+    @property
+    def is_time(self) -> bool:
+        return self.epoch is not None
+
+    def take(self, rows: Indices) -> "Column":
+        return Column(self.name, self.given[rows], self.numbers[rows], self.epoch)
 
 
 @dataclass(frozen=True)
-class Axis:
+class Readings:
+    """The caller's columns, row by row. `sigma` holds the known errors of y."""
+
+    x: Column
+    y: Column
+    sigma: Floats | None = None
+
+    def take(self, rows: Indices) -> "Readings":
+        return Readings(
+            self.x.take(rows), self.y.take(rows), None if self.sigma is None else self.sigma[rows]
+        )
+
+
+@dataclass(frozen=True)
+class UnitScale:
     """The map from the unit interval to the caller's numbers."""
 
     origin: float
@@ -39,18 +59,24 @@ class Axis:
         value = self.origin + self.span * unit
         return 10.0**value if self.log else value
 
+    def unit(self, values: Floats) -> Floats:
+        """Invert `value`. A log axis has no place for what is not positive, which becomes NaN."""
+        if self.log:
+            values = np.log10(np.where(values > 0, values, np.nan))
+        return (values - self.origin) / (self.span or 1)
+
 
 @dataclass(frozen=True)
-class Curve:
+class UnitCurve:
     """The usable points, sorted by x and scaled to the unit square. `rows` are their places in the input."""
 
     x: Floats
     y: Floats
+    sigma: Floats | None
     rows: Indices
-    x_axis: Axis
-    y_axis: Axis
-    x_column: Column
-    y_column: Column
+    x_scale: UnitScale
+    y_scale: UnitScale
+    readings: Readings
 
     @cached_property
     def distinct(self) -> Floats:
@@ -59,8 +85,8 @@ class Curve:
     @cached_property
     def is_discrete(self) -> bool:
         """Whether an answer must be a value that was tried: dates, whole numbers, or those in other units."""
-        numbers = self.x_column.numbers[self.rows]
-        if self.x_column.is_time or (numbers == np.rint(numbers)).all():
+        numbers = self.readings.x.numbers[self.rows]
+        if self.readings.x.is_time or (numbers == np.rint(numbers)).all():
             return True
         gaps = np.diff(self.distinct)
         if gaps.min() * 2 * gaps.size < 1:
@@ -77,21 +103,22 @@ class Curve:
 
     def sample(self, position: float) -> Any:
         """Return the nearest sample's x as the caller gave it."""
-        value = self.x_column.given[self.rows[self.nearest(position)]]
-        return value.item() if isinstance(value, np.generic) and not self.x_column.is_time else value
+        value = self.readings.x.given[self.rows[self.nearest(position)]]
+        return value.item() if isinstance(value, np.generic) and not self.readings.x.is_time else value
 
     def place(self, position: float) -> Any:
-        return self.sample(position) if self.is_discrete else float(self.x_axis.value(position))
+        return self.sample(position) if self.is_discrete else float(self.x_scale.value(position))
 
 
 def read_columns(x: Any, y: Any, names: tuple[str, str] = ("x", "y")) -> tuple[Column, Column]:
-    """Read x and y, or y alone against its positions 0, 1, 2 and so on."""
+    """Read x and y, or y alone against its own index or else its positions 0, 1, 2 and so on."""
     if y is None:
-        values = _column(x, names[1])
+        values = read_column(x, names[1])
         positions = np.arange(values.numbers.size)
-        first = Column("position", positions, positions.astype(float))
+        first = _own_index(x, values) or Column("position", positions, positions.astype(float))
     else:
-        first, values = _column(x, names[0]), _column(y, names[1])
+        first = read_column(x, names[0])
+        values = read_column(y, names[1])
     if first.numbers.size != values.numbers.size:
         raise InputError(
             f"{names[0]} has {first.numbers.size:,} values and {names[1]} has {values.numbers.size:,}. "
@@ -100,6 +127,34 @@ def read_columns(x: Any, y: Any, names: tuple[str, str] = ("x", "y")) -> tuple[C
     if values.is_time:
         raise InputError(f"{names[1]} holds dates or durations. Convert it to numbers, such as seconds.")
     return first, values
+
+
+def _own_index(series: Any, values: Column) -> Column | None:
+    """Return a pandas Series' index, if it holds x values and not mere labels of rows."""
+    index: Any = getattr(series, "index", None)
+    if not hasattr(index, "is_monotonic_increasing"):
+        return None
+    if hasattr(index, "to_timestamp"):
+        index = index.to_timestamp()
+    if getattr(index.dtype, "kind", "O") not in "iufmM" and index.inferred_type != "date":
+        return None
+    if not (index.is_monotonic_increasing or index.is_monotonic_decreasing):
+        # Sorting by value leaves the labels in no order, and the curve is then one of ranks.
+        steps = np.diff(values.numbers[np.isfinite(values.numbers)])
+        if (steps >= 0).all() or (steps <= 0).all() or (index.name is None and index.dtype.kind in "iu"):
+            return None
+    if index.name is None and index.dtype.kind in "iu" and np.array_equal(index, np.arange(len(index))):
+        return None
+    return read_column(index, "index")
+
+
+def read_sigma(sigma: Any, size: int) -> Floats | None:
+    if sigma is None:
+        return None
+    errors = read_column([sigma] if np.ndim(sigma) == 0 else sigma, "sigma")
+    if errors.is_time or (np.ndim(sigma) and errors.numbers.size != size):
+        raise InputError(f"sigma must be one number, or one for each of the {size:,} values of y.")
+    return np.broadcast_to(errors.numbers, size)
 
 
 def check_length(name: str, length: int) -> None:
@@ -128,14 +183,31 @@ def usable_rows(x: Column, y: Column) -> Indices:
     return rows
 
 
-def scaled_curve(x: Column, y: Column, rows: Indices, config: RobustKneeConfig) -> Curve:
-    x_unit, x_axis = _scaled(x, rows, "x", config.x_scale == "log")
-    y_unit, y_axis = _scaled(y, rows, "y", config.y_scale == "log")
+def scaled_curve(readings: Readings, rows: Indices, config: RobustKneeConfig) -> UnitCurve:
+    x_unit, x_scale = _scaled(readings.x, rows, "x", config.x_scale == "log")
+    y_unit, y_scale = _scaled(readings.y, rows, "y", config.y_scale == "log")
     # Scaling leaves rounding errors. Without them, near-equal x values repeat, and even grids are all alike.
     even = np.arange(rows.size) / max(rows.size - 1, 1)
     if (np.abs(x_unit - even) < 1e-11).all():
         x_unit = even
-    return Curve(x_unit.round(13), y_unit, rows, x_axis, y_axis, x, y)
+    sigma = _unit_sigma(readings, rows, y_scale)
+    return UnitCurve(x_unit.round(13), y_unit, sigma, rows, x_scale, y_scale, readings)
+
+
+def _unit_sigma(readings: Readings, rows: Indices, scale: UnitScale) -> Floats | None:
+    if readings.sigma is None:
+        return None
+    sigma = readings.sigma[rows]
+    is_bad = ~(np.isfinite(sigma) & (sigma > 0))
+    if is_bad.any():
+        row = rows[is_bad].min()
+        raise InputError(
+            f"sigma must be positive and finite, and it is {readings.sigma[row]:g} at row {row}."
+        )
+    if scale.log:
+        sigma = sigma / readings.y.numbers[rows] / np.log(10)
+    # Beyond these limits a reading is exact or says nothing, and its square would leave the floats' range.
+    return np.asarray(np.clip(sigma / (scale.span or 1), priors.LEAST_NOISE, 1 / priors.LEAST_NOISE))
 
 
 def run_starts(values: NDArray[Any]) -> Indices:
@@ -149,7 +221,7 @@ def run_lengths(starts: Indices, size: int) -> Indices:
     return np.asarray(np.concatenate([starts[1:], [size]]) - starts)
 
 
-def _scaled(column: Column, rows: Indices, name: str, log: bool) -> tuple[Floats, Axis]:
+def _scaled(column: Column, rows: Indices, name: str, log: bool) -> tuple[Floats, UnitScale]:
     values = column.numbers[rows]
     if log:
         if column.is_time:
@@ -166,71 +238,37 @@ def _scaled(column: Column, rows: Indices, name: str, log: bool) -> tuple[Floats
         raise InputError(f"The range of {name} overflows a float. Rescale it.")
     # A spread of a few units in the last place is rounding, not a curve.
     if high - low <= 4 * np.finfo(float).eps * max(abs(low), abs(high)):
-        return np.zeros_like(values), Axis(low, 0.0, log)
-    return (values - low) / (high - low), Axis(low, high - low, log)
+        return np.zeros_like(values), UnitScale(low, 0.0, log)
+    return (values - low) / (high - low), UnitScale(low, high - low, log)
 
 
-def _column(data: Any, name: str) -> Column:
+def read_column(data: Any, name: str) -> Column:
     if hasattr(data, "__len__") and getattr(data, "ndim", 1) != 0:
         check_length(name, len(data))
-    try:
-        given = np.array(data)
-    except ValueError:
-        raise InputError(f"{name} must be one flat sequence of numbers.") from None
-    if given.ndim == 2 and given.shape[1] == 1:
-        given = given[:, 0]
-    if given.ndim != 1:
-        found = f"has shape {given.shape}" if given.ndim else f"is a {type(data).__name__}"
-        raise InputError(f"{name} must be a list, an array or one column, and it {found}.")
-    if given.dtype.kind in "USTO":
-        # As objects, because NumPy turns every number in a list into text when one item is text.
-        values = _unboxed(given if given.dtype == object else np.array(data, object).ravel(), name)
-    else:
-        values = given
+    is_plain = type(data) is np.ndarray and data.ndim == 1 and data.dtype.kind in "iuf"
+    values = data if is_plain else as_column(data, name)
+    if values.dtype.kind == "U":
+        row = next(
+            (row for row, item in enumerate(np.ravel(np.asarray(data, object))) if isinstance(item, str)), 0
+        )
+        raise InputError(
+            f"{name} holds text at row {row}: {str(values[row])!r:.60}. Convert it to numbers or dates."
+        )
     if values.dtype.kind not in "biufmM":
         raise InputError(f"{name} must hold real numbers or dates, not {values.dtype}.")
-    is_time = values.dtype.kind in "mM"
-    numbers = _days(values) if is_time else values.astype(float)
-    if isinstance(data, np.ma.MaskedArray):
-        numbers[np.ma.getmaskarray(data).ravel()] = np.nan
+    numbers, epoch = _days(values) if values.dtype.kind in "mM" else (values.astype(float), None)
+    # Answers come back in the caller's own type, such as a date with its time zone.
+    given = (
+        np.array(data).ravel() if epoch is not None else numbers if values.dtype == float else values.copy()
+    )
     label = getattr(data, "name", None)
-    return Column(label if isinstance(label, str) and label else name, given, numbers, is_time)
+    return Column(label if isinstance(label, str) and label else name, given, numbers, epoch)
 
 
-def _days(times: NDArray[Any]) -> Floats:
-    known = times[~np.isnat(times)]
-    if not known.size:
-        return np.full(times.size, np.nan)
-    if np.datetime_data(times.dtype)[0] in "YM":
+def _days(times: NDArray[Any]) -> tuple[Floats, Any]:
+    """Return the days since the earliest time, and that time."""
+    if np.datetime_data(times.dtype)[0] in ("Y", "M", "generic"):
         times = times.astype(f"{times.dtype.kind}8[D]")
-    return np.asarray((times - known.min().astype(times.dtype)) / _DAY, float)
-
-
-def _unboxed(items: NDArray[Any], name: str) -> NDArray[Any]:
-    """Convert Python objects: numbers, dates or durations, with None, NaN, NA and NaT as missing."""
-    values: list[Any] = []
-    kinds = set()
-    for row, item in enumerate(items):
-        if (
-            item is None
-            or type(item).__name__ in ("NAType", "NaTType")
-            or (np.isscalar(item) and item != item)
-        ):
-            item = None
-        elif isinstance(item, datetime.date | np.datetime64):
-            kinds.add("M8[us]")
-            if isinstance(item, datetime.datetime) and item.tzinfo:
-                item = item.astimezone(datetime.UTC).replace(tzinfo=None)
-        elif isinstance(item, datetime.timedelta | np.timedelta64):
-            kinds.add("m8[us]")
-        elif isinstance(item, Real | Decimal | np.bool_):
-            kinds.add("f8")
-        else:
-            what = "text" if isinstance(item, str | bytes) else f"a {type(item).__name__}"
-            raise InputError(
-                f"{name} holds {what} at row {row}: {item!r:.60}. Convert it to numbers or dates."
-            )
-        if len(kinds) > 1:
-            raise InputError(f"{name} mixes numbers, dates or durations at row {row}. Use one kind.")
-        values.append(item)
-    return np.array(values, kinds.pop() if kinds else "f8")
+    known = times[~np.isnat(times)]
+    epoch = known.min() if known.size else np.zeros((), times.dtype)[()]
+    return np.asarray((times - epoch) / DAY, float), epoch

@@ -28,7 +28,7 @@ class KneeLocator:
     """Locate a knee by Kneedle, with kneed's arguments and attributes.
 
     Unlike kneed, it sorts the points, leaves out missing values, averages repeated x values and, when the
-    shape is not given, infers it.
+    shape is not given, infers it. Told the wrong shape, it gives None and never an end point.
 
     Parameters
     ----------
@@ -79,9 +79,11 @@ class KneeLocator:
             degree = min(polynomial_degree, self.N - 1)
             self.Ds_y = np.polynomial.Chebyshev.fit(self.x_normalized, self.y, degree)(self.x_normalized)
         level = _unit(self.Ds_y)
-        self.direction = direction or ("increasing" if level[-1] >= level[0] else "decreasing")
+        own_direction = "increasing" if level[-1] >= level[0] else "decreasing"
         bulge = np.trapezoid(level, self.x_normalized) - (level[0] + level[-1]) / 2
-        self.curve = curve or ("concave" if bulge >= 0 else "convex")
+        own_curve = "concave" if bulge >= 0 else "convex"
+        self.direction = direction or own_direction
+        self.curve = curve or own_curve
 
         # Make the curve concave and increasing.
         self._reversed = (self.curve == "concave") != (self.direction == "increasing")
@@ -100,6 +102,9 @@ class KneeLocator:
         self.Tmx = self.y_difference_maxima - S * np.diff(self.x_normalized).mean()
 
         found = self._confirmed() if level.any() else np.empty(0, np.intp)
+        if (self.curve, self.direction) != (own_curve, own_direction):
+            # Told the wrong shape, the difference curve peaks at an end, which is no knee.
+            found = found[(found > 0) & (found < self.N - 1)]
         found = found if online else found[:1]
         rows = self.N - 1 - found if self._reversed else found
         self.all_knees = self.all_elbows = list(self.x[rows])
@@ -156,13 +161,40 @@ class KneeLocator:
         return draw_kneedle(self.x_normalized, lines, self.norm_knee, figsize, (title, xlabel, ylabel))
 
 
+def find_shape(x: Any, y: Any) -> tuple[Direction, Curvature]:
+    """Say which way a curve runs and bends, as kneed's function of this name does.
+
+    Parameters
+    ----------
+    x, y : array_like
+        The curve, in any order.
+
+    Returns
+    -------
+    direction : {"increasing", "decreasing"}
+        The sign of the least-squares slope.
+    curve : {"concave", "convex"}
+        Concave if the middle 60% of the points lie above that line, on average.
+
+    Examples
+    --------
+    >>> find_shape(range(1, 7), [90, 40, 20, 12, 10, 9])
+    ('decreasing', 'convex')
+    """
+    _, numbers, means = _points(x, y)
+    across, up = _unit(numbers), _unit(means)
+    line = np.polyfit(across, up, 1)
+    middle = (up - np.polyval(line, across))[across.size // 5 : 4 * across.size // 5]
+    return "increasing" if line[0] > 0 else "decreasing", "concave" if middle.mean() > 0 else "convex"
+
+
 def _points(x: Any, y: Any) -> tuple[Any, Floats, Floats]:
     """Return the distinct x values as given and as numbers, in order, and the mean y of each."""
     x_column, y_column = read_columns(x, y)
     rows = usable_rows(x_column, y_column)
     starts = run_starts(x_column.numbers[rows])
     if starts.size < 2:
-        raise InputError(f"KneeLocator needs 2 distinct x values with a y, and there are {starts.size}.")
+        raise InputError(f"Kneedle needs 2 distinct x values with a y, and there are {starts.size}.")
     means = np.add.reduceat(y_column.numbers[rows], starts) / run_lengths(starts, rows.size)
     return x_column.given[rows[starts]], x_column.numbers[rows[starts]], means
 

@@ -5,41 +5,53 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from suffice.knees import priors
 from suffice.knees.config import Floats, Indices, Mask
 from suffice.knees.inputs import run_lengths, run_starts
-from suffice.knees.scatter import median, roughness, rounding_error
+from suffice.knees.scatter import MAD_TO_SD, median, roughness, rounding_error
 
+FEWEST_DISTINCT = 5
 FEWEST_POINTS = 8
-WILD = 4.0  # standard deviations
 NEIGHBOURS = np.arange(-7, 8)
-MAD_TO_SD = 1.4826
 EXACT = 1e-9  # smaller scatter is floating-point error
-# A point that is off by less than this share of the range cannot move a knee.
-HARMLESS = 0.02
-# An end that leaps by this share of the others' range, along their trend, may be the whole steep arm.
-LEAP = 0.4
 
 
 @dataclass(frozen=True)
-class Screening:
-    """`wild` marks outliers. `leap` marks those of them, at an end, that could be a one-point steep arm."""
+class Outliers:
+    """`wild` marks outliers. Those at an end may instead be a one-point steep arm (`leap`), or the short side
+    of a step (`dropped`)."""
 
     wild: Mask
     leap: Mask
+    dropped: Mask
 
 
-def screen(x: Floats, y: Floats) -> Screening:
-    """Screen points that are sorted by x, and by y among repeats."""
+def find_outliers(x: Floats, y: Floats, sigma: Floats | None) -> Outliers:
+    """Find outliers among points that are sorted by x, and by y among repeats."""
     starts = run_starts(x)
+    if starts.size < FEWEST_DISTINCT:
+        return Outliers(*np.zeros((3, x.size), bool))
+    found = _by_scatter(x, y, starts)
+    if sigma is None or not found.wild.any() or found.wild.all():
+        return found
+    # A reading whose own error explains it is no outlier: it already counts for little.
+    off = np.abs(y - np.interp(x, x[~found.wild], y[~found.wild]))
+    wild = found.wild & (off > priors.WILD * sigma)
+    return Outliers(wild, found.leap & wild, found.dropped & wild)
+
+
+def _by_scatter(x: Floats, y: Floats, starts: Indices) -> Outliers:
     counts = run_lengths(starts, x.size)
-    wild, leap = np.zeros((2, starts.size), bool)
+    wild, leap, dropped = np.zeros((3, starts.size), bool)
     centres = y if starts.size == x.size else (y[starts + counts // 2] + y[starts + (counts - 1) // 2]) / 2
     floor = rounding_error(y)
     if starts.size >= FEWEST_POINTS:
         places = x[starts]
         rough = np.abs(roughness(places, centres))
         sd = max(MAD_TO_SD * median(rough), floor, EXACT)
-        wild = _spikes(places, centres, rough, sd)
+        dropped[_drop_outs(centres, sd)] = True
+        dropped[-1 - _drop_outs(centres[::-1], sd)] = True
+        wild = dropped.copy() if dropped.any() else _spikes(places, centres, rough, sd)
         kept = np.flatnonzero(~wild)
         if FEWEST_POINTS <= kept.size < wild.size:
             # One outlier can hide another beside it.
@@ -56,9 +68,11 @@ def screen(x: Floats, y: Floats) -> Screening:
         # Repeats that agree with each other vouch for their value.
         wild &= counts < 3
     if starts.size == x.size:
-        return Screening(wild, leap & wild)
+        return Outliers(wild, leap & wild, dropped & wild)
     strays = _stray_repeats(np.abs(y - centres.repeat(counts)), starts, counts, floor)
-    return Screening(wild.repeat(counts) | strays, (leap & wild).repeat(counts))
+    return Outliers(
+        wild.repeat(counts) | strays, (leap & wild).repeat(counts), (dropped & wild).repeat(counts)
+    )
 
 
 def _local_sd(sizes: Floats, at: Indices) -> Floats:
@@ -76,7 +90,7 @@ def _spikes(x: Floats, y: Floats, rough: Floats, sd: float) -> Mask:
     """
     wild = np.zeros(x.size, bool)
     # The longer the curve, the farther normal noise strays. The line across a point adds half its variance.
-    far_out = max(WILD, math.sqrt(3 * math.log(20 * x.size)))
+    far_out = max(priors.WILD, math.sqrt(3 * math.log(20 * x.size)))
     for step in (1, 2):
         run, rise = x[step:] - x[:-step], y[step:] - y[:-step]
         across = (rise[:-step] * run[step:] - rise[step:] * run[:-step]) / (run[:-step] + run[step:])
@@ -94,7 +108,9 @@ def _spikes(x: Floats, y: Floats, rough: Floats, sd: float) -> Mask:
             excess = np.minimum(excess, sign * miss)
         suspect = excess > far_out * sd
         if suspect.any():
-            limit = np.maximum(far_out * _local_sd(rough, turns[suspect] + step - 1), HARMLESS * _spread(y))
+            limit = np.maximum(
+                far_out * _local_sd(rough, turns[suspect] + step - 1), priors.HARMLESS * _spread(y)
+            )
             wild[after[suspect][excess[suspect] > limit]] = True
     return wild
 
@@ -102,6 +118,28 @@ def _spikes(x: Floats, y: Floats, rough: Floats, sd: float) -> Mask:
 def _spread(y: Floats) -> float:
     """Return the range without the two extremes, either of which may be the outlier."""
     return float(np.ptp(np.delete(y, [y.argmin(), y.argmax()])))
+
+
+def _drop_outs(y: Floats, sd: float) -> Indices:
+    """Return a few of the first readings that sit apart at one level, against the trend or all alike."""
+    zone = min(2 * priors.MOST_DROP_OUTS, y.size // 4)
+    first, rest = y[:zone].tolist(), y[zone:]
+    level = float(rest[0])
+    farthest = max(first, key=lambda value: abs(value - level))
+    jump = farthest - level
+    if abs(jump) < 2 * priors.WILD * sd or abs(jump) < priors.LEAP * np.ptp(rest):
+        return np.empty(0, np.intp)
+    apart = [at for at, value in enumerate(first) if abs(value - level) > abs(jump) / 2]
+    unevenness = max(abs(first[at] - farthest) for at in apart)
+    # No reading lies on the way, as on a steep arm.
+    on_course = [value for at, value in enumerate(first) if at not in apart] + [level]
+    gap = min(abs(value - farthest) for value in on_course)
+    is_level = gap > 4 * max(unevenness, abs(on_course[0] - on_course[min(1, len(on_course) - 1)]))
+    is_against_trend = jump * (level - rest[-1]) < 0
+    are_drop_outs = (
+        is_level and 2 <= len(apart) <= priors.MOST_DROP_OUTS and (is_against_trend or not unevenness)
+    )
+    return np.array(apart if are_drop_outs else [], np.intp)
 
 
 def _lone_end(x: Floats, y: Floats, sd: float, wildest: float) -> tuple[bool, bool]:
@@ -117,21 +155,25 @@ def _lone_end(x: Floats, y: Floats, sd: float, wildest: float) -> tuple[bool, bo
     # The first two points may be the short side of a step, and share the slope of the others.
     beside = (ys[0] - ys[1] - (xs[0] - xs[1]) * (ys[5] - ys[2]) / (xs[5] - xs[2])) / 2**0.5
     jump = min(miss(0, 2), miss(0, 4), beside, key=abs)
-    if abs(jump) <= WILD * 2**0.5 * sd:
+    if abs(jump) <= priors.WILD * 2**0.5 * sd:
         return False, False
     spread = float(np.ptp(y[1:]))
     sign = np.sign(jump)
-    along_trend = sign * (y[1] - y[-1]) >= -WILD * sd and sign * (ys[0] - ys[1]) > 0
+    along_trend = sign * (y[1] - y[-1]) >= -priors.WILD * sd and sign * (ys[0] - ys[1]) > 0
     if not along_trend and (ys[0] - ys[1]) * (ys[1] - ys[5]) > 0 and sign * (ys[0] - ys[1]) < 0:
         return False, False  # merely a gentler first step
     # The second point of a real bend leaves the line too, in the same direction.
     supported = sign * max(miss(1, 3), miss(1, 5), key=lambda off: sign * off) > max(
-        WILD * sd, abs(jump) / 20
+        priors.WILD * sd, abs(jump) / 20
     )
     slopes = np.abs(np.diff(ys) / np.diff(xs))
-    if abs(jump) <= HARMLESS * spread or (along_trend and (supported or slopes[0] < 2 * slopes[1:].max())):
+    if abs(jump) <= priors.HARMLESS * spread or (
+        along_trend and (supported or slopes[0] < 2 * slopes[1:].max())
+    ):
         return False, False
-    return True, bool(along_trend and abs(ys[0] - ys[1]) > max(LEAP * spread, WILD**2 * sd, 2 * wildest))
+    return True, bool(
+        along_trend and abs(ys[0] - ys[1]) > max(priors.LEAP * spread, priors.WILD**2 * sd, 2 * wildest)
+    )
 
 
 def _stray_repeats(distance: Floats, starts: Indices, counts: Indices, floor: float) -> Mask:
@@ -143,7 +185,7 @@ def _stray_repeats(distance: Floats, starts: Indices, counts: Indices, floor: fl
     typical = (np.add.reduceat(distance, starts) / np.maximum(counts - 1, 1))[enough]
     limit = np.full(counts.size, np.inf)
     local = np.maximum(_local_sd(typical, np.arange(typical.size)), MAD_TO_SD * median(typical))
-    limit[enough] = WILD * np.maximum(local, floor)
+    limit[enough] = priors.WILD * np.maximum(local, floor)
     # A group that is wide all through is noisy, not wild.
     strays: Mask = distance > limit.repeat(counts)
     return strays & (np.add.reduceat(strays.astype(int), starts) * 3 <= counts).repeat(counts)

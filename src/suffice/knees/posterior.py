@@ -1,133 +1,203 @@
-"""Weigh every account of a curve, and add up the probability of each verdict. All on the unit square."""
+"""The posterior over what a curve is: a line, one shape, a broken line or a free curve, under each noise.
+
+Each hypothesis is given its verdict, and the verdicts' probabilities are added up. All on the unit square.
+"""
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from suffice.knees import freeform
+from suffice.knees import freeform, priors
 from suffice.knees.config import Floats, Indices, Mask, RobustKneeConfig
-from suffice.knees.evidence import COEFFICIENT_DENSITY, Candidates, Regression, log_sum
-from suffice.knees.noise import noise_families
-from suffice.knees.pooling import Groups, pool
+from suffice.knees.evidence import Candidates, Regression, log_sum
+from suffice.knees.knot_search import LineSearch, search_broken_lines, slow_noise_discount
+from suffice.knees.noise import Noise, noise_families
+from suffice.knees.outline import (
+    Outline,
+    least_height,
+    needed_contrast,
+    read_outline,
+    slope_contrast,
+    turns_back,
+)
+from suffice.knees.pooling import Groups
 from suffice.knees.reasons import Reason
-from suffice.knees.shapes import FLAT_TOP, Form, dictionary
+from suffice.knees.scatter import ROUNDING_STEP
+from suffice.knees.shapes import Form, all_shapes
 
-LINE_PRIOR = 0.15
-NEGLIGIBLE = 12.0  # candidates this far below the best, in log probability, are left out
-SLIGHT = 0.005  # and so are verdicts with less than this share of the weight
-
-
-@dataclass(frozen=True)
-class Finding:
-    """A verdict. Without a knee, `place` is that of the feature named, or of the best candidate."""
-
-    reason: Reason | None
-    probability: float  # of the likeliest shape, against a line
-    place: float
-    interval: tuple[float, float]
-    is_corner: bool
-    concave: bool
-    contrast: float
-    fit_x: Floats
-    fit_y: Floats
+NEGLIGIBLE = 12.0  # shapes this far below the best, in log probability, are left out
+SLIGHT = 0.005  # and so are verdicts with less than this share of the shapes' probability
+# With this many groups, a second change or a misfit would show as dependence among the residuals.
+ENOUGH_TO_SHOW_MISFIT = 30
 
 
 @dataclass(frozen=True)
-class _Account:
-    """One verdict's share of the probability, with the places that it gives and their weights."""
+class Hypothesis:
+    """A verdict (None is a knee) with the places that it gives. Their `weights` add up to its probability."""
 
     reason: Reason | None
     concave: bool
     is_corner: bool
     contrast: float
-    fit: Floats
+    needed_contrast: float
+    fit: Floats  # at the groups
+    vertex: tuple[float, float] | None  # a formula's knee, which may lie between them
     places: Floats
-    cells: Floats
+    cells: Floats  # the stretch of x that each place stands for
     weights: Floats
-    samples: Floats  # for each place, the sample that is farthest from the chord
+    farthest: Floats  # for each place, the sample that is farthest from the chord
+
+    @cached_property
+    def probability(self) -> float:
+        return float(self.weights.sum())
 
 
 @dataclass(frozen=True)
-class Weighing:
-    """Every shape, weighed under the likelier family of noise models, and the line under either."""
+class Posterior:
+    groups: Groups
+    noise: Noise
+    hypotheses: list[Hypothesis]  # one for each verdict and side of the chord, the likeliest first
+    line_probability: float
+    broken_line: LineSearch | None  # None if it was not needed, or the points are too few
+    is_broken_line_best: bool
+    has_more: bool  # whether the curve may hold more than one shape does
+
+    def probabilities(self) -> dict[Reason | None, float]:
+        """Return the probability of each verdict."""
+        chances: dict[Reason | None, float] = {None: 0.0, Reason.WITHIN_NOISE: self.line_probability}
+        for hypothesis in self.hypotheses:
+            chances[hypothesis.reason] = chances.get(hypothesis.reason, 0) + hypothesis.probability
+        total = sum(chances.values())
+        return {reason: chance / total for reason, chance in chances.items()}
+
+
+@dataclass(frozen=True)
+class _OneShape:
+    """Every single shape under one family of noise models, and the evidence for the line."""
 
     regression: Regression
     found: Candidates
-    forms: Indices
-    line: float
+    shapes: Floats  # [shapes, models]: the log posterior, not normalised
+    line: Floats  # [3, models]: the same for the line alone, and with a wild value at either end
 
 
-def weigh_shapes(groups: Groups, y: Floats) -> Weighing:
-    drawing = dictionary(groups)
-    weighings = []
-    for noise in noise_families(groups, y):
-        regression = Regression(groups, noise)
-        found = regression.weigh(drawing)
-        forms = np.array([strand.form for strand in drawing.strands])[found.strand]
-        line = log_sum(_line_evidence(regression, found, forms == Form.WILD_END))
-        weighings.append(Weighing(regression, found, forms, line))
-    if len(weighings) == 1:
-        return weighings[0]
-    best = max(weighings, key=lambda one: log_sum(one.found.log_posterior[one.forms != Form.WILD_END]))
-    return replace(best, line=log_sum(np.array([one.line for one in weighings])))
+@dataclass(frozen=True)
+class _Shapes:
+    """The pairs of a shape and a noise model that have some probability."""
+
+    shape: Indices
+    model: Indices
+    weight: Floats
+
+    def among(self, mask: Mask) -> "_Shapes":
+        return _Shapes(self.shape[mask], self.model[mask], self.weight[mask])
 
 
-def find_knee(x: Floats, y: Floats, config: RobustKneeConfig, cliff_is_knee: bool) -> Finding:
-    groups = pool(x, y)
-    weighing = weigh_shapes(groups, y)
-    regression, found, forms, noise = (
-        weighing.regression,
-        weighing.found,
-        weighing.forms,
-        weighing.regression.noise,
+@dataclass(frozen=True)
+class _Others:
+    """The probabilities of the free curve, and of all broken lines with two knots or more."""
+
+    free: float
+    broken: float
+    search: LineSearch | None
+    has_more: bool
+
+
+def posterior(groups: Groups, config: RobustKneeConfig) -> Posterior:
+    families = [_one_shape(groups, noise) for noise in noise_families(groups)]
+    one = families[0] if len(families) == 1 else max(families, key=lambda one: log_sum(one.shapes))
+    noise = one.regression.noise
+    shape, model = np.nonzero(one.shapes > one.shapes.max() - NEGLIGIBLE)
+    scores = one.shapes[shape, model]
+    line = log_sum(np.concatenate([family.line.ravel() for family in families]))
+    is_plain = (model == 0) & (one.found.form[shape] <= Form.STEP)
+    # Noise of changing size may be a computed curve's rough, steep arm.
+    is_explained = one is families[0] and _is_explained(groups, one.line, scores, is_plain)
+
+    free = broken = -math.inf
+    search = None
+    if not is_explained:
+        search = search_broken_lines(groups, [family.regression.noise for family in families])
+        broken = -math.inf if search is None else search.log_evidence
+        knots = np.empty(0) if search is None else search.line.places
+        free, piecewise, running_total = freeform.log_evidence(
+            groups, max(noise.least_sd, groups.known_sd), knots
+        )
+        line = float(np.logaddexp(line, running_total))
+        broken = float(np.logaddexp(broken, piecewise))
+    of_shapes = log_sum(scores)
+    total = log_sum(np.array([of_shapes, line, free, broken]))
+    shapes = _Shapes(shape, model, np.exp(np.maximum(scores - total, -300)))
+    has_more = max(free, broken + slow_noise_discount(groups)) > of_shapes
+    others = _Others(math.exp(free - total), math.exp(broken - total), search, has_more)
+    hypotheses, as_line = _with_verdicts(one, shapes, others, is_explained, config)
+    is_best = broken > max(free, of_shapes)
+    return Posterior(
+        groups, noise, _by_verdict(hypotheses), math.exp(line - total) + as_line, search, is_best, has_more
     )
-    smooth, erratic = freeform.log_evidence(groups, noise.least_sd)
-    ends = forms == Form.WILD_END
-    line = float(np.logaddexp(weighing.line, erratic))
 
-    table = np.where(ends[:, None], -np.inf, found.log_posterior)
-    shape, model = np.nonzero(table > table.max() - NEGLIGIBLE)
-    scores = found.log_posterior[shape, model]
-    total = log_sum(np.append(scores, [line, smooth]))
-    weight = np.exp(np.maximum(scores - total, -300))
-    form = forms[shape]
 
-    # Steps, bumps, and any formula whose residuals wander, are read from the outline of the fitted curve.
-    free = noise.wanders[model] | (form > Form.BEND)
-    free_weight = math.exp(smooth - total)
-    trace, blur = groups.y, noise.least_sd
-    if free.any() and log_sum(scores[free]) > smooth:
-        lead = np.flatnonzero(free)[scores[free].argmax()]
-        trace, blur = fitted(regression, found, shape[lead], model[lead])
-    accounts, doubted = [], None
-    if free_weight + weight[free].sum() > SLIGHT * weight.sum():
-        outline = freeform.read_outline(groups.x, trace, config, cliff_is_knee)
-        if outline.reason in (None, Reason.WEAK_SLOPE_CHANGE):
-            # A corner keeps its own place if the outline agrees that it stands out.
-            height = np.interp(found.place[shape], groups.x, outline.heights)
-            slack = 0.05 * outline.heights.max() + 2 * blur
-            agrees = (height >= outline.heights.max() - slack) & (
-                (found.height[shape, model] > 0) == outline.concave
-            )
-            free &= ~((form == Form.CORNER) & agrees)
-            doubted = groups.x[outline.at]
-            # A jump or a bump in a walk is no evidence of a bend.
-            aside = noise.wanders[model] & ((form == Form.STEP) | (form == Form.BUMP))
-            line = float(np.logaddexp(line, total + math.log(weight[aside].sum() + 1e-300)))
-            weight[aside] = 1e-300
-        accounts.append(_outline_account(groups, y, trace, blur, outline, free_weight + weight[free].sum()))
-    accounts += _formula_accounts(
-        regression,
-        found,
-        shape[~free],
-        model[~free],
-        form[~free] == Form.CORNER,
-        weight[~free],
-        doubted,
-        config,
-    )
-    return _verdict(groups, accounts, math.exp(line - total), config)
+def _with_verdicts(
+    one: _OneShape, shapes: _Shapes, others: _Others, is_explained: bool, config: RobustKneeConfig
+) -> tuple[list[Hypothesis], float]:
+    """Give every hypothesis its verdict. Return them, and the probability that is handed to the line.
+
+    A corner or a bend has its verdict by formula. Everything else is read from the outline of the likeliest
+    fit, and so is a formula whose residuals drift, since the drift may be misfit.
+    """
+    x, noise = one.regression.groups.x, one.regression.noise
+    form, drifts, weight = one.found.form[shapes.shape], noise.drifts[shapes.model], shapes.weight
+    by_outline = form > Form.BEND if is_explained else drifts | (form > Form.BEND)
+    if others.free + others.broken + weight[by_outline].sum() <= SLIGHT * weight.sum():
+        return _from_formulas(one, shapes.among(~by_outline), None, config), 0.0
+
+    fit, blur, is_smooth = _likeliest_fit(one, shapes.among(by_outline), others)
+    outline = read_outline(x, fit, config, is_smooth)
+    doubted, aside = None, np.zeros(form.size, bool)
+    if outline.reason in (None, Reason.WEAK_SLOPE_CHANGE):
+        # A formula keeps its own place if the outline agrees that it stands out.
+        top = outline.heights.max()
+        agrees = (
+            np.interp(one.found.place[shapes.shape], x, outline.heights) >= priors.AGREEMENT * top - 2 * blur
+        )
+        agrees &= (one.found.height[shapes.shape, shapes.model] > 0) == outline.concave
+        if outline.is_sharp and blur < priors.CLEAR_OUTLINE * top:
+            agrees &= form == Form.CORNER
+        by_outline &= ~agrees | (form > Form.BEND)
+        doubted = x[outline.at]
+        # A jump or a bump in a walk is no evidence of a bend.
+        aside = drifts & ((form == Form.STEP) | (form == Form.BUMP))
+    elif outline.reason is Reason.SEVERAL_BENDS and not others.has_more:
+        # The swings are the drift's, for they are not worth their knots.
+        by_outline = form > Form.BEND
+        if weight[form == Form.STEP].sum() > weight[form > Form.STEP].sum():
+            # What is left is a jump that the outline does not show.
+            outline = replace(outline, reason=Reason.UNDECIDED)
+    probability = others.free + others.broken + weight[by_outline & ~aside].sum() + 1e-300
+    hypotheses = _from_formulas(one, shapes.among(~by_outline), doubted, config)
+    return [_from_outline(x, fit, blur, outline, probability), *hypotheses], float(weight[aside].sum())
+
+
+def _likeliest_fit(one: _OneShape, shapes: _Shapes, others: _Others) -> tuple[Floats, float, bool]:
+    """Return the fit at the groups, its uncertainty, and whether its corners only trace a smooth bend."""
+    of_shapes = shapes.weight.sum()
+    if others.search is not None and others.broken > max(others.free, of_shapes):
+        return *others.search.smoothed(), others.search.is_smooth
+    if others.free >= of_shapes:
+        return one.regression.groups.y, one.regression.noise.least_sd, False
+    lead = shapes.weight.argmax()
+    return *_smoothed(one, shapes.shape[lead], shapes.model[lead]), False
+
+
+def _one_shape(groups: Groups, noise: Noise) -> _OneShape:
+    dictionary = all_shapes(groups)
+    regression = Regression(groups, noise)
+    found = regression.with_each(dictionary)
+    ends = found.form == Form.WILD_END
+    shapes = np.where(ends[:, None], -np.inf, found.log_posterior)
+    return _OneShape(regression, found, shapes, _line_evidence(regression, found, ends))
 
 
 def _line_evidence(regression: Regression, found: Candidates, ends: Mask) -> Floats:
@@ -138,153 +208,129 @@ def _line_evidence(regression: Regression, found: Candidates, ends: Mask) -> Flo
     """
     error = found.error[ends]
     tail = 0.37 / error / (1 + np.square(found.height[ends] / error) / 3) ** 2
-    wild = found.log_posterior[ends] + np.log(tail / COEFFICIENT_DENSITY / 2)
-    return np.append(regression.log_evidence, wild) + math.log(LINE_PRIOR)
+    wild = found.log_posterior[ends] + np.log(tail / priors.COEFFICIENT_DENSITY / 2)
+    return np.concatenate([regression.log_evidence[None], wild]) + math.log(priors.LINE)
 
 
-def fitted(regression: Regression, found: Candidates, shape: int, model: int) -> tuple[Floats, float]:
-    """Return one candidate's curve, with any wandering part of its residuals, and that curve's roughness."""
-    noise, y = regression.noise, regression.groups.y
-    rest = y - found.height[shape, model] * found.values(shape)
-    residual = regression.residual(rest, model)
-    share = noise.slow_share(model)
-    # What a Wiener filter leaves uncertain, averaged over the modes and the groups.
-    blur = math.sqrt(found.variance[shape, model] * share.mean() * noise.modes.reach)
-    return y - residual + (share * (residual @ noise.modes.basis)) @ noise.modes.inverse, blur
+def _is_explained(groups: Groups, line: Floats, scores: Floats, is_plain: Mask) -> bool:
+    """Whether a line, a corner, a bend or a step leaves independent noise, so that no more need be tried."""
+    if groups.x.size < ENOUGH_TO_SHOW_MISFIT:
+        return False
+    top = max(scores.max(), line.max())
+    lines, shapes = np.exp(np.maximum(line - top, -100)), np.exp(np.maximum(scores - top, -100))
+    # Beyond the prior's own share, so that the residuals have spoken.
+    return bool(lines[:, 0].sum() + shapes[is_plain].sum() > 0.7 * (lines.sum() + shapes.sum()))
 
 
-def _formula_accounts(
-    regression: Regression,
-    found: Candidates,
-    shape: Indices,
-    model: Indices,
-    is_corner: Mask,
-    weight: Floats,
+def _smoothed(one: _OneShape, shape: int, model: int) -> tuple[Floats, float]:
+    """Return one shape's fit, with any drifting part of its residuals, and that part's uncertainty."""
+    regression, found = one.regression, one.found
+    values = found.height[shape, model] * found.values(shape)
+    fit = values + regression.smoothed(regression.groups.y - values, model)
+    return fit, regression.noise.blur(model, found.variance[shape, model])
+
+
+def _from_formulas(
+    one: _OneShape,
+    shapes: _Shapes,
     doubted: float | None,
     config: RobustKneeConfig,
-) -> list[_Account]:
-    x = regression.groups.x
+) -> list[Hypothesis]:
+    found, noise, x = one.found, one.regression.noise, one.regression.groups.x
+    shape, model, weight = shapes.shape, shapes.model, shapes.weight
     place, height, rise = found.place[shape], found.height[shape, model], found.rise[shape, model]
-    contrast = freeform.slope_contrast(place, height, rise)
-    least = np.where(is_corner, config.min_slope_contrast, config.min_bend_contrast)
-    gentle = (contrast < least) | (np.abs(height) < freeform.least_height(x, place) * np.abs(rise))
-    gentle |= np.abs(height) < freeform.ROUNDING_STEP * regression.noise.least_sd
-    verdict = np.where(gentle, 0, np.where(freeform.turns_back(place, height, rise), 1, 2))
-    labels = 2 * verdict + (height > 0)
-    accounts = []
+    is_corner = one.found.form[shape] == Form.CORNER
+    contrast = slope_contrast(place, height, rise)
+    needed = needed_contrast(np.where(is_corner, 0, found.fill[shape]), config)
+    least = np.maximum(least_height(x, place) * np.abs(rise), ROUNDING_STEP * noise.least_sd)
+    is_gentle = (contrast < needed) | (np.abs(height) < least)
+    labels = 2 * np.where(is_gentle, 0, 2 - turns_back(place, height, rise)) + (height > 0)
+    hypotheses = []
     for label in np.flatnonzero(np.bincount(labels, weight) > SLIGHT * weight.sum()).tolist():
         members = np.flatnonzero(labels == label)
         weights = weight[members]
-        corner = bool(2 * weights @ is_corner[members] > weights.sum())
+        shares = weights / weights.sum()
+        corner = bool(shares @ is_corner[members] > 0.5)
         lead = members[(weights * (is_corner[members] == corner)).argmax()]
         rows = shape[members]
         farthest = found.farthest[rows]
         if doubted is not None:
-            # Where the residuals wander, the formula may be wrong, so the outline's knee widens the interval.
-            farthest = np.where(regression.noise.wanders[model[members]], doubted, farthest)
-        accounts.append(
-            _Account(
-                (Reason.WEAK_SLOPE_CHANGE, Reason.PEAK, None)[label // 2],
-                bool(label % 2),
-                corner,
-                float(weights @ contrast[members] / weights.sum()),
-                fitted(regression, found, shape[lead], model[lead])[0],
-                place[members],
-                found.cell[rows],
-                weights,
-                farthest,
+            # Where the residuals drift, the formula may be wrong, so the outline's knee widens the interval.
+            farthest = np.where(noise.drifts[model[members]], doubted, farthest)
+        fit = _smoothed(one, shape[lead], model[lead])[0]
+        rest = fit - height[lead] * found.values(shape[lead])
+        hypotheses.append(
+            Hypothesis(
+                reason=(Reason.WEAK_SLOPE_CHANGE, Reason.PEAK, None)[label // 2],
+                concave=bool(label % 2),
+                is_corner=corner,
+                contrast=float(shares @ contrast[members]),
+                needed_contrast=float(shares @ needed[members]),
+                fit=fit,
+                vertex=(place[lead], np.interp(place[lead], x, rest) + height[lead]),
+                places=place[members],
+                cells=found.cell[rows],
+                weights=weights,
+                farthest=farthest,
             )
         )
-    return accounts
+    return hypotheses
 
 
-def _outline_account(
-    groups: Groups, y: Floats, trace: Floats, blur: float, outline: freeform.Outline, weight: float
-) -> _Account:
-    x, at = groups.x, np.array([outline.at])
-    shares = np.ones(1)
-    if outline.reason is None and not outline.is_sharp:
+def _from_outline(x: Floats, fit: Floats, blur: float, outline: Outline, weight: float) -> Hypothesis:
+    at, shares = np.array([min(max(outline.at, 1), x.size - 2)]), np.ones(1)
+    if outline.reason in (None, Reason.WEAK_SLOPE_CHANGE) and not outline.is_sharp:
         top = outline.heights[outline.at]
-        shares = outline.heights - top + FLAT_TOP * top + 2 * blur
+        shares = outline.heights - top + priors.FLAT_TOP * abs(top) + 2 * blur + 1e-12
         at = 1 + np.flatnonzero(shares[1:-1] > 0)
         shares = shares[at] / shares[at].sum()
-    places = x[at]
-    cells = np.minimum(x[at + 1] - x[at], x[at] - x[at - 1])
-    if outline.reason is Reason.LEVEL_SHIFT or (groups.is_merged and outline.is_sharp):
-        places = np.array([_within_groups(groups, y, trace, outline)])
-    return _Account(
-        outline.reason,
-        outline.concave,
-        outline.is_corner,
-        outline.contrast,
-        trace,
-        places,
-        cells,
-        weight * shares,
-        places,
+    return Hypothesis(
+        reason=outline.reason,
+        concave=outline.concave,
+        is_corner=outline.is_corner,
+        contrast=outline.contrast,
+        needed_contrast=outline.needed_contrast,
+        fit=fit,
+        vertex=None,
+        places=x[at],
+        cells=np.minimum(x[at + 1] - x[at], x[at] - x[at - 1]),
+        weights=weight * shares,
+        farthest=x[at],
     )
 
 
-def _within_groups(groups: Groups, y: Floats, trace: Floats, outline: freeform.Outline) -> float:
-    """Place a corner, or the first sample after a jump, among the samples of the groups around it."""
-    first, last = (
-        outline.at - 1,
-        min(outline.at + 1 + (outline.reason is Reason.LEVEL_SHIFT), groups.x.size - 1),
-    )
-    if not groups.is_merged:
-        return float(groups.x[outline.at + 1])
-    rows = slice(*groups.samples.searchsorted(groups.x[[first, last]]))
-    x, y = groups.samples[rows], y[rows]
-    rise = trace[last] - trace[first]
-    if outline.reason is Reason.LEVEL_SHIFT:
-        return float(
-            x[min(int((np.sign(rise) * (y - trace[first] - rise / 2)).cumsum().argmin()) + 1, x.size - 1)]
-        )
-    heights = y - x * rise / (groups.x[last] - groups.x[first])
-    return float(x[heights.argmax() if outline.concave else heights.argmin()])
+def _by_verdict(hypotheses: list[Hypothesis]) -> list[Hypothesis]:
+    """Join the hypotheses that give one verdict. The likeliest of each lends its fit."""
+    verdicts: dict[tuple[Reason | None, bool], Hypothesis] = {}
+    for new in sorted(hypotheses, key=lambda one: -one.probability):
+        if new.reason in (Reason.PEAK, Reason.SEVERAL_BENDS):
+            new = replace(new, weights=new.weights * priors.SWINGING)
+        key = new.reason, new.concave and new.reason in (None, Reason.PEAK)
+        if (old := verdicts.get(key)) is not None:
+            arrays = ("places", "cells", "weights", "farthest")
+            joined = {name: np.concatenate([getattr(old, name), getattr(new, name)]) for name in arrays}
+            new = replace(old, **joined)  # type: ignore[arg-type]
+        verdicts[key] = new
+    return sorted(verdicts.values(), key=lambda one: -one.probability)
 
 
-def spread(
-    places: Floats, cells: Floats, weights: Floats, samples: Floats
-) -> tuple[float, tuple[float, float]]:
-    """Return the median place and its 90% interval.
+def place_quantiles(hypothesis: Hypothesis, tails: Floats) -> tuple[float, Floats]:
+    """Return the median place, and for each tail probability its central interval, as [tails, 2].
 
-    The data say nothing of the curve between samples, so the interval also holds the likely farthest ones.
+    The data say nothing of the curve between samples, so an interval also holds the likely farthest ones.
     """
-    low, place, high = _quantiles(places, cells, weights, (0.05, 0.5, 0.95))
-    first, last = _quantiles(samples, 0 * cells, weights, (0.05, 0.95))
-    return float(place), (float(max(min(low, first), 0)), float(min(max(high, last), 1)))
-
-
-def _quantiles(places: Floats, cells: Floats, weights: Floats, levels: tuple[float, ...]) -> Floats:
-    """Return quantiles of a mixture of even distributions, each `cells` wide around its place."""
-    cells = np.maximum(cells, 1e-9)
-    edges = np.concatenate([places - cells / 2, places + cells / 2])
+    levels = np.concatenate([tails, 1 - tails, [0.5]])
+    weights = hypothesis.weights / hypothesis.probability
+    # A mixture of even distributions, one in each cell.
+    cells = np.maximum(hypothesis.cells, 1e-9)
+    edges = np.concatenate([hypothesis.places - cells / 2, hypothesis.places + cells / 2])
     order = edges.argsort()
-    edges, density = edges[order], np.concatenate([weights / cells, -weights / cells])[order].cumsum()
-    mass = np.append(0, (np.maximum(density[:-1], 0) * np.diff(edges)).cumsum())
-    return np.asarray(np.interp(np.array(levels) * mass[-1], mass, edges))
-
-
-def _verdict(groups: Groups, accounts: list[_Account], line: float, config: RobustKneeConfig) -> Finding:
-    def share(members: list[_Account]) -> float:
-        return float(sum(account.weights.sum() for account in members))
-
-    verdicts: dict[tuple[Reason | None, bool], list[_Account]] = {}
-    for account in accounts:
-        sided = account.reason in (None, Reason.PEAK)
-        verdicts.setdefault((account.reason, sided and account.concave), []).append(account)
-    (reason, _), members = max(verdicts.items(), key=lambda item: share(item[1]))
-    probability = share(members) / (share(members) + line)
-    if probability < (0.5 if reason is Reason.WEAK_SLOPE_CHANGE else config.min_probability):
-        reason = Reason.WITHIN_NOISE
-
-    lead = max(members, key=lambda account: account.weights.sum())
-    places, cells, weights, samples = (
-        np.concatenate([getattr(account, name) for account in members])
-        for name in ("places", "cells", "weights", "samples")
-    )
-    place, interval = spread(places, cells, weights, samples)
-    return Finding(
-        reason, probability, place, interval, lead.is_corner, lead.concave, lead.contrast, groups.x, lead.fit
-    )
+    edges = edges[order]
+    density = np.concatenate([weights / cells, -weights / cells])[order].cumsum()
+    mass = np.concatenate([[0], (np.maximum(density[:-1], 0) * (edges[1:] - edges[:-1])).cumsum()])
+    places = np.interp(levels * mass[-1], mass, edges)
+    order = hypothesis.farthest.argsort()
+    samples = hypothesis.farthest[order[weights[order].cumsum()[:-1].searchsorted(levels)]]
+    low = np.maximum(np.minimum(places, samples)[: tails.size], 0)
+    high = np.minimum(np.maximum(places, samples)[tails.size : -1], 1)
+    return float(places[-1]), np.array([low, high]).T

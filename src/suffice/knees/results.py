@@ -1,49 +1,193 @@
 """What the knee detectors return."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from suffice.display.sketch import Mark, Sketch
-from suffice.display.summary import Grid, Result, Summary, cell
-from suffice.knees.config import Curvature, Direction
-from suffice.knees.confirm import SegmentEvidence
+from suffice.core.roles import Roles
+from suffice.display.sketch import Mark
+from suffice.display.summary import Grid, Result, Summary, cell, plain
+from suffice.knees.config import Curvature, Direction, Floats
+from suffice.knees.confirm import Confirmation, SegmentEvidence
+from suffice.knees.fitted import FittedCurve
 from suffice.knees.reasons import Reason
 
 if TYPE_CHECKING:
+    import polars as pl
     from matplotlib.axes import Axes
 
-Kind = Literal["corner", "bend"]
+Interval = tuple[Any, Any]
+
+
+@dataclass(frozen=True)
+class Knee:
+    """One of several knees, or a candidate for one. The fields mean what they do in `KneeResult`."""
+
+    knee_x: Any
+    knee_y: float
+    knee_index: int
+    ci90: Interval
+    kind: Literal["corner", "bend"]
+    slope_left: float
+    slope_right: float
+    interval: Interval
+
+
+@dataclass(frozen=True)
+class Change:
+    """One change of a curve, in the caller's units.
+
+    Attributes
+    ----------
+    kind : {"corner", "bend", "jump", "ramp"}
+        A sharp or a rounded change of slope; or a change of level, between two samples or over a few.
+    x, y, index
+        Its place, the fitted value there, and the position of the nearest sample in the caller's data. A jump
+        or a ramp is placed at the first sample that is nearer the new level.
+    ci90, interval : tuple
+        The intervals for `x`, at 90% and at the result's `confidence`. A ramp's are its two ends.
+    slope_left, slope_right : float
+        The slopes of the segments beside it.
+    shift : float
+        The change in y over a jump or a ramp, and 0 at a knee.
+    """
+
+    kind: Literal["corner", "bend", "jump", "ramp"]
+    x: Any
+    y: float
+    index: int
+    ci90: Interval
+    interval: Interval
+    slope_left: float
+    slope_right: float
+    shift: float
+
+
+@dataclass(frozen=True)
+class Segment:
+    """A straight piece between two changes.
+
+    Attributes
+    ----------
+    start, stop
+        Its ends in x.
+    slope, slope_error : float
+        The least-squares slope and its standard error, which allows for correlated noise and for the changes'
+        places being fitted. Per unit of x, per day for dates, and in decades on a log axis.
+    ci90, interval : tuple of float
+        The intervals for `slope`, at 90% and at the result's `confidence`.
+    """
+
+    start: Any
+    stop: Any
+    slope: float
+    slope_error: float
+    ci90: tuple[float, float]
+    interval: tuple[float, float]
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class Verdict(Result):
+class CurveResult(Result):
     """What one knee's result and several knees' have in common."""
 
     is_clear: bool
     reason: Reason | None = None
     detail: str
     feature_x: Any = None
+    candidate: Knee | None = None
+    probability: float | None = None
+    probabilities: dict[str, float] = field(default_factory=dict)
+    confidence: float
     n_points: int
     n_missing: int
     outlier_indices: tuple[int, ...] = ()
     warnings: tuple[str, ...] = ()
-    _sketch: Sketch
+    roles: Roles = field(default_factory=Roles)
+    _fitted: FittedCurve
+
+    @property
+    def x_name(self) -> str:
+        return self._fitted.readings.x.name
+
+    @property
+    def y_name(self) -> str:
+        return self._fitted.readings.y.name
+
+    def predict(self, x: Any) -> Any:
+        """Return the fitted curve at `x`, in the caller's units. Beyond the data, its ends go on straight.
+
+        Parameters
+        ----------
+        x : scalar or array_like
+            Numbers, dates or durations, as in the fit.
+
+        Returns
+        -------
+        float or numpy.ndarray
+            NaN where x is missing, or is not positive on a log axis.
+
+        Examples
+        --------
+        >>> from suffice import robust_knees
+        >>> round(robust_knees(np.minimum(range(40), 10)).predict(7.5), 3)
+        7.5
+        """
+        return self._fitted.predict(x)
+
+    @property
+    def residuals(self) -> Floats:
+        """y less the fitted curve, for each of the caller's rows. NaN where a row has no point."""
+        return self._fitted.residuals()
+
+    def table(self) -> "pl.DataFrame":
+        """Return a Polars frame with a row for each change, or one row with the reason for having none.
+
+        Its columns are `is_clear`, `knee_x`, `low` and `high` (the interval), `knee_y`, `kind`, `slope_left`,
+        `slope_right`, `probability`, `reason`, `candidate_x`, `n_points` and `detail`.
+        """
+        import polars as pl
+
+        return pl.DataFrame(self.rows(), infer_schema_length=None)
+
+    @abstractmethod
+    def rows(self) -> list[dict[str, Any]]:
+        """Return the rows of `table`."""
+
+    def _row(
+        self, found: "KneeResult | Change | None", x: Any = None, y: float | None = None
+    ) -> dict[str, Any]:
+        low, high = (found and found.interval) or (None, None)
+        return {
+            "is_clear": self.is_clear,
+            "knee_x": _cell(x),
+            "low": _cell(low),
+            "high": _cell(high),
+            "knee_y": y,
+            "kind": found and found.kind,
+            "slope_left": found and found.slope_left,
+            "slope_right": found and found.slope_right,
+            "probability": self.probability,
+            "reason": self.reason and self.reason.name,
+            "candidate_x": self.candidate and _cell(self.candidate.knee_x),
+            "n_points": self.n_points,
+            "detail": self.detail,
+        }
 
     @abstractmethod
     def _marks(self) -> list[Mark]:
-        """Return the knees to draw."""
+        """Return the changes to draw."""
 
     def headline(self) -> str:
         """Return the verdict in one short line."""
         if self.feature_x is None:
             return f"No knee: {_ABSTENTIONS[self.reason]}"
-        return f"No knee: {_ABSTENTIONS[self.reason]} at {self._sketch.x_name} = {spoken(self.feature_x)}"
+        return f"No knee: {_ABSTENTIONS[self.reason]} at {self.x_name} = {format_x(self.feature_x)}"
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the data, the fitted curve, each knee with its interval, and the verdict.
+        """Draw the data, the fitted curve, each change with its interval, and the verdict.
 
         Parameters
         ----------
@@ -56,11 +200,35 @@ class Verdict(Result):
         """
         from suffice.display.knee_plot import draw_knees
 
-        return draw_knees(ax, self._sketch, self.headline(), self._marks(), self.feature_x)
+        marks = self._marks()
+        if not marks and self.feature_x is not None:
+            marks = [
+                Mark("peak" if self.reason is Reason.PEAK else "level shift", self.feature_x, None, None)
+            ]
+        elif not marks and self._shown_candidate is not None:
+            candidate = self._shown_candidate
+            marks = [Mark("candidate", candidate.knee_x, None, candidate.interval)]
+        return draw_knees(ax, self._fitted.sketch(), self.headline(), marks, self._level)
+
+    @property
+    def _level(self) -> str:
+        return f"{100 * self.confidence:.4g}% interval"
+
+    @property
+    def _shown_candidate(self) -> Knee | None:
+        """The candidate, unless the curve is so plainly a line that it would be a guess."""
+        return self.candidate if self.probabilities.get(Reason.WITHIN_NOISE, 0) < 0.8 else None
+
+    def _last_facts(self) -> list[tuple[str, object]]:
+        facts: list[tuple[str, object]] = []
+        if (candidate := self._shown_candidate) is not None:
+            at, interval = format_interval(candidate.knee_x, candidate.interval)
+            facts.append(("candidate", f"{self.x_name} = {at} ({self._level} {interval})"))
+        return [*facts, ("points", self.n_points), *role_facts(self.roles)]
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class KneeResult(Verdict):
+class KneeResult(CurveResult):
     """One knee, or the reason why none is reported. Without a knee, the knee's own fields are None.
 
     Attributes
@@ -71,26 +239,35 @@ class KneeResult(Verdict):
         The knee in the caller's units; `knee_y` is on the fitted curve.
     knee_index : int
         The position, in the caller's data, of the nearest sample.
-    ci90 : tuple
-        The 90% interval for `knee_x`.
+    ci90, interval : tuple
+        The intervals for `knee_x`, at 90% and at `confidence`.
     kind : {"corner", "bend"}
         A corner stays put when the range changes, and a smooth bend does not.
     half_range_x
-        For a bend, where it lies once the outer half of its flat arm is cut off.
+        For a curve's main bend, where it lies once the outer half of its flat arm is cut off.
     curve, direction : str
         The shape that was found.
     slope_left, slope_right : float
         The mean slope of each arm of the fit: per unit of x, per day for dates, and per decade on a log axis.
     probability : float
-        The posterior probability of the knee, or else of the likeliest shape, against a line with noise.
+        The posterior probability of the knee, among all verdicts. Without one, that of the likeliest verdict
+        other than a noisy line.
+    probabilities : dict
+        That of each verdict: "KNEE", or the name of a `Reason`. They add up to 1.
     confirmation : SegmentEvidence
         The classical checks at the knee, with the curve mirrored so that it is concave and increasing.
     reason : Reason
         Why there is no knee. `detail` says what was measured and what would help.
+    candidate : Knee
+        Without a knee, where one would be, with its interval. None for a level shift or a peak.
     feature_x
         The place of a level shift or a peak.
+    residuals : numpy.ndarray
+        y less `predict(x)`, row by row.
     n_points, n_missing, outlier_indices
         How many rows were usable, how many were not, and which usable ones were set aside.
+    roles : mapping
+        What each column of a table was used for.
     warnings : tuple of str
         What a reader of the result should know.
     """
@@ -98,122 +275,161 @@ class KneeResult(Verdict):
     knee_x: Any = None
     knee_y: float | None = None
     knee_index: int | None = None
-    ci90: tuple[Any, Any] | None = None
-    kind: Kind | None = None
+    ci90: Interval | None = None
+    interval: Interval | None = None
+    kind: Literal["corner", "bend"] | None = None
     half_range_x: Any = None
     curve: Curvature | None = None
     direction: Direction | None = None
     slope_left: float | None = None
     slope_right: float | None = None
-    probability: float | None = None
-    confirmation: SegmentEvidence | None = None
+    _confirmation: Confirmation | None = None
+
+    @cached_property
+    def confirmation(self) -> SegmentEvidence | None:
+        """The classical checks. They decide nothing, so they are made only when they are read."""
+        return None if self._confirmation is None else self._confirmation.evidence()
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"confirmation": plain(self.confirmation)}
+
+    def rows(self) -> list[dict[str, Any]]:
+        return [self._row(self, self.knee_x, self.knee_y)]
 
     def _marks(self) -> list[Mark]:
-        return [] if self.ci90 is None or self.knee_y is None else [(self.knee_x, self.knee_y, self.ci90)]
+        return [Mark("knee", self.knee_x, self.knee_y, self.interval)] if self.is_clear else []
 
     def headline(self) -> str:
-        if self.ci90 is None:
+        if self.interval is None:
             return super().headline()
-        at, interval = spoken_interval(self.knee_x, self.ci90)
-        return f"Knee at {self._sketch.x_name} = {at} (90% interval {interval})"
+        at, interval = format_interval(self.knee_x, self.interval)
+        return f"Knee at {self.x_name} = {at} ({self._level} {interval})"
 
     def summary(self) -> Summary:
         facts: list[tuple[str, object]] = []
         if self.confirmation is not None and self.probability is not None:
             facts = [
-                (f"{self._sketch.y_name} at the knee", self.knee_y),
+                (f"{self.y_name} at the knee", self.knee_y),
                 ("shape", f"{self.kind}, {self.curve} and {self.direction}"),
                 ("slopes", f"{cell(self.slope_left)} before, {cell(self.slope_right)} after"),
-                (
-                    "against a line",
-                    "probability over 0.999"
-                    if self.probability > 0.999
-                    else f"probability {self.probability:.3f}",
-                ),
+                ("probability", _format_probability(self.probability)),
                 ("confirmation", self.confirmation.describe()),
             ]
-        return Summary(
-            f"{self.headline()}. {self.detail}", [*facts, ("points", self.n_points)], (), self.warnings
-        )
-
-
-@dataclass(frozen=True)
-class Knee:
-    """One of several knees. The fields mean what they do in `KneeResult`; slopes run to the next knee."""
-
-    knee_x: Any
-    knee_y: float
-    knee_index: int
-    ci90: tuple[Any, Any]
-    kind: Kind
-    slope_left: float
-    slope_right: float
+        return Summary(f"{self.headline()}. {self.detail}", [*facts, *self._last_facts()], (), self.warnings)
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class KneesResult(Verdict):
-    """Every knee of a curve, in order of x. The other fields mean what they do in `KneeResult`.
+class KneesResult(CurveResult):
+    """Every change of a curve, in order of x, and the fit that they belong to.
 
     Attributes
     ----------
+    is_clear : bool
+        Whether there is a knee. If not, `reason` and `detail` say why, and `candidate` is the best guess.
+    changes : tuple of Change
+        Corners, bends, jumps and ramps, each with its kind and interval.
     knees : tuple of Knee
-        Empty if there is none; `reason` and `detail` then say why.
+        The corners and bends among them.
     level_shifts : tuple
-        The first x after each jump.
+        The x of each jump and ramp.
+    segments : tuple of Segment
+        The straight pieces between the changes, with their slopes' intervals.
+    probability : float
+        The posterior probability that the curve has any change. `probabilities` has that of each verdict.
+    residuals : numpy.ndarray
+        y less `predict(x)`, row by row.
+    n_points, n_missing, outlier_indices, warnings
+        How many rows were usable, how many were not, which were set aside, and what a reader should know.
     """
 
     knees: tuple[Knee, ...] = ()
     level_shifts: tuple[Any, ...] = ()
+    changes: tuple[Change, ...] = ()
+    segments: tuple[Segment, ...] = ()
+
+    def rows(self) -> list[dict[str, Any]]:
+        return [self._row(change, change.x, change.y) for change in self.changes] or [self._row(None)]
 
     def _marks(self) -> list[Mark]:
-        return [(knee.knee_x, knee.knee_y, knee.ci90) for knee in self.knees]
+        return [
+            Mark("level shift", change.x, None, change.interval)
+            if change.kind in ("jump", "ramp")
+            else Mark("knee", change.x, change.y, change.interval)
+            for change in self.changes
+        ]
 
     def headline(self) -> str:
-        if not self.knees:
+        parts = []
+        for word, kinds in (("knee", ("corner", "bend")), ("level shift", ("jump", "ramp"))):
+            places = [format_interval(one.x, one.interval)[0] for one in self.changes if one.kind in kinds]
+            if places:
+                count = f"one {word}" if len(places) == 1 else f"{len(places)} {word}s"
+                parts.append(f"{count}, at {self.x_name} = {', '.join(places)}")
+        if not parts:
             return super().headline()
-        places = ", ".join(spoken_interval(knee.knee_x, knee.ci90)[0] for knee in self.knees)
-        count = "One knee" if len(self.knees) == 1 else f"{len(self.knees)} knees"
-        return f"{count}, at {self._sketch.x_name} = {places}"
+        text = "; ".join(parts)
+        return text[0].upper() + text[1:] if self.knees else f"No knee: {text}"
 
     def summary(self) -> Summary:
-        names = [
-            self._sketch.x_name,
-            "90% interval",
-            self._sketch.y_name,
-            "kind",
-            "slope before",
-            "slope after",
-        ]
-        rows = [
-            [
-                *spoken_interval(knee.knee_x, knee.ci90),
-                knee.knee_y,
-                knee.kind,
-                knee.slope_left,
-                knee.slope_right,
+        facts: list[tuple[str, object]] = []
+        grids = []
+        if self.changes and self.probability is not None:
+            facts.append(("probability of a change", _format_probability(self.probability)))
+            header = [self.x_name, self._level, self.y_name, "kind"]
+            rows = [[*format_interval(one.x, one.interval), one.y, one.kind] for one in self.changes]
+            if self.level_shifts:
+                header.append("shift")
+                rows = [[*row, one.shift or None] for row, one in zip(rows, self.changes, strict=True)]
+            grids.append(Grid("Changes", header, rows))
+        if self.changes or self.reason is Reason.NONE_ASKED_FOR:
+            pieces = [
+                [
+                    format_x(one.start),
+                    format_x(one.stop),
+                    one.slope,
+                    format_interval(one.slope, one.interval)[1],
+                ]
+                for one in self.segments
             ]
-            for knee in self.knees
-        ]
-        facts: list[tuple[str, object]] = [("points", self.n_points)]
-        if self.level_shifts:
-            facts.append(("level shifts", ", ".join(map(spoken, self.level_shifts))))
-        grids = [Grid("Knees", names, rows)] if rows else []
-        return Summary(f"{self.headline()}. {self.detail}", facts, grids, self.warnings)
+            grids.append(Grid("Segments", ["from", "to", "slope", self._level], pieces))
+        verdict = f"{self.headline()}. {self.detail}".rstrip()
+        return Summary(verdict, [*facts, *self._last_facts()], grids, self.warnings)
 
 
 _ABSTENTIONS: dict[Reason | None, str] = {
     Reason.TOO_FEW_POINTS: "too few points",
+    Reason.BAD_INPUT: "the input is bad",
     Reason.CONSTANT: "the curve is constant",
     Reason.WITHIN_NOISE: "no bend stands out from the noise",
     Reason.WEAK_SLOPE_CHANGE: "the slope changes too little",
     Reason.LEVEL_SHIFT: "a level shift",
     Reason.PEAK: "the curve turns back",
-    Reason.SEVERAL_BENDS: "the curve bends more than one way",
+    Reason.SEVERAL_BENDS: "the curve has several bends",
+    Reason.UNDECIDED: "the evidence is divided",
     Reason.SHAPE_MISMATCH: "not the shape that was asked for",
+    Reason.NONE_ASKED_FOR: "a straight line was asked for",
 }
 
 
-def spoken(value: Any, digits: int = 6) -> str:
+def role_facts(roles: Roles) -> list[tuple[str, object]]:
+    """Name x and y, if they came from a table."""
+    is_by_position = bool(roles.used) and not roles.of("x")
+    return [("X", "the rows' positions, from 0"), *roles.facts()] if is_by_position else roles.facts()
+
+
+def _cell(value: Any) -> Any:
+    """Give NumPy's times as Python's, which a data frame takes row by row."""
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        is_fine = np.datetime_data(value.dtype)[0] in ("ns", "ps", "fs", "as")
+        return (value.astype(f"{value.dtype.kind}8[us]") if is_fine else value).item()
+    return value
+
+
+def _format_probability(probability: float) -> str:
+    return "over 0.999" if probability > 0.999 else f"{probability:.3f}"
+
+
+def format_x(value: Any, digits: int = 6) -> str:
     """Write an x value. Whole numbers take no separators, since they are often years."""
     if isinstance(value, float):
         whole = len(str(int(abs(value))))
@@ -223,10 +439,10 @@ def spoken(value: Any, digits: int = 6) -> str:
     return str(value).removesuffix(" 00:00:00")
 
 
-def spoken_interval(value: Any, interval: tuple[Any, Any]) -> tuple[str, str]:
+def format_interval(value: Any, interval: tuple[Any, Any]) -> tuple[str, str]:
     """Write a value and its interval with enough digits to tell the interval's ends apart."""
     low, high = interval
     digits = 4
     if isinstance(low, float) and high > low:
         digits = min(max(int(np.log10(max(abs(low), abs(high)) / (high - low))) + 3, 3), 15)
-    return spoken(value, digits), f"{spoken(low, digits)} to {spoken(high, digits)}"
+    return format_x(value, digits), f"{format_x(low, digits)} to {format_x(high, digits)}"

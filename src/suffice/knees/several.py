@@ -1,130 +1,176 @@
-"""Find every change of slope in a curve. For the one point where it stops paying off, see `robust_knee`."""
+"""Every change of a curve, and the straight pieces between them, as read from its model."""
 
-from dataclasses import fields
 from typing import Any
 
 import numpy as np
 
-from suffice.knees.config import RobustKneeConfig, resolve
-from suffice.knees.freeform import slope_contrast
-from suffice.knees.prepared import Prepared, locate, prepare
+from suffice.core.errors import InputError
+from suffice.knees.broken_line import BrokenLine, line_through, settled_corner, standard_errors
+from suffice.knees.changes import UnitChange, summary_knots, with_sharp_shifts
+from suffice.knees.knot_search import MOST_KNOTS
+from suffice.knees.locate import locate
+from suffice.knees.model import CurveModel, forced_model
+from suffice.knees.pooling import Groups
 from suffice.knees.reasons import Reason
-from suffice.knees.results import Knee, KneeResult, KneesResult, Verdict
-from suffice.knees.segments import MOST_FEATURES, Segmentation, segment
-from suffice.knees.shapes import Form
-from suffice.knees.single import single_knee
+from suffice.knees.results import Change, Knee, KneesResult, Segment
+from suffice.knees.scatter import student_quantile
+from suffice.knees.screened import FEWEST_POINTS, ScreenedCurve
+from suffice.knees.single import (
+    Polyline,
+    abstention_fields,
+    changes_probability,
+    describe_knee,
+    fitted_polyline,
+    knee_warnings,
+    obstacle_fields,
+    probability_fields,
+)
 
-# How far a corner must stand from the chord between its neighbours, as a share of the range of y.
-LEAST_LOCAL_HEIGHT = 0.01
 
-
-def robust_knees(x: Any, y: Any = None, *, config: RobustKneeConfig | None = None) -> KneesResult:
-    """Find how many times a curve changes slope, and where, each with a 90% interval.
-
-    A curve with one knee gets the answer of `robust_knee`. A line, a gentle arc, a smooth wave or a random
-    walk gets none. A sharp peak counts as a change of slope, and jumps are listed apart.
-
-    Parameters
-    ----------
-    x, y : array_like or column
-        The curve, as for `robust_knee`.
-    config : RobustKneeConfig, optional
-        Log axes and thresholds.
-
-    Returns
-    -------
-    KneesResult
-
-    Examples
-    --------
-    >>> y = np.interp(range(60), [0, 15, 40, 59], [0, 30, 35, 80])
-    >>> [knee.knee_x for knee in robust_knees(y).knees]
-    [15, 40]
-    """
-    prepared = prepare(x, y, resolve(config))
-    single = single_knee(prepared, None, None)
-    if prepared.obstacle():
-        return _from_single(single)
-    curve = prepared.curve
-    found = segment(curve.x, curve.y, prepared.config.min_probability)
-    knees, slight = _knees(prepared, found)
-    steps = [feature.place for feature in found.features if feature.form is Form.STEP]
-    is_other_shape = single.reason in (Reason.PEAK, Reason.SEVERAL_BENDS, Reason.LEVEL_SHIFT)
-    if len(knees) + len(steps) < (1 if is_other_shape else 2) or (single.is_clear and not knees):
-        return _from_single(single)
-
-    shifts = tuple(curve.sample(curve.x[curve.x.searchsorted(place)]) for place in steps)
+def several_knees(screened: ScreenedCurve, count: int | None) -> KneesResult:
+    if count:
+        _check_count(screened, count)
+    if screened.obstacle is not None:
+        return KneesResult(is_clear=False, **obstacle_fields(screened))
+    model = screened.model
+    if count is not None:
+        model = forced_model(model, screened.options.tails, count)
+    groups = with_sharp_shifts(model.posterior.groups, model.changes)
+    line = _summary_line(model, groups, is_forced=bool(count))
+    # The summary leaves out slight knots, and a smooth bend's or a gentle arc's curvature.
+    is_summary_whole = count is not None or _is_one_formula(model) or model.reason is Reason.WITHIN_NOISE
+    if model.broken_line is not None:
+        is_summary_whole = line.places.size == model.broken_line.places.size or all(
+            change.is_shift for change in model.changes
+        )
+    fit = line.polyline() if is_summary_whole else fitted_polyline(model)
+    segments = _segments(screened, model, groups, line)
+    changes = tuple(
+        _described(
+            screened, change, fit, before, after, is_main=change is model.knee and model.reason is None
+        )
+        for change, before, after in zip(model.changes, segments, segments[1:], strict=False)
+    )
+    knees = tuple(_as_knee(change) for change in changes if change.kind in ("corner", "bend"))
     warnings = []
-    if slight:
+    if len(changes) == 1 and model.changes[0] is model.knee:
+        knees = (describe_knee(screened, model.changes[0], is_main=True),)
+        warnings = knee_warnings(screened, locate(screened.curve, model.changes[0], is_main=True).place)
+    if model.n_slight and changes:
         warnings.append(
-            f"Changes of slope too slight to list: {slight}. Lower min_slope_contrast to see them."
+            f"Changes of slope too slight to list: {model.n_slight}. Lower min_slope_contrast to see them."
         )
-    if any(feature.form is Form.BEND for feature in found.features):
-        warnings.append("The curve also bends smoothly. Only its corners are listed.")
-    if found.is_full:
-        warnings.append(
-            f"The search stops at {MOST_FEATURES} changes, and there may be more. Split the range."
-        )
+    if count is None and model.broken_line is not None and model.broken_line.places.size >= MOST_KNOTS - 1:
+        warnings.append(f"The search stops at {MOST_KNOTS} knots, and there may be more. Split the range.")
+
+    fields: dict[str, Any] = probability_fields(model, changes_probability(model))
+    if count is not None:
+        found = len(screened.model.changes)
+        fields["detail"] = f"The count was given. Left to the evidence, the number of changes is {found}."
+        fields["reason"] = None if knees else Reason.NONE_ASKED_FOR
+    elif knees:
+        fields["detail"] = ""
+    else:
+        fields = abstention_fields(screened, model) | fields
+        if changes:
+            fields["detail"] = "The curve jumps, and is straight in between."
     return KneesResult(
         is_clear=bool(knees),
         knees=knees,
-        level_shifts=shifts,
-        reason=None if knees else Reason.LEVEL_SHIFT,
-        feature_x=None if knees else shifts[0],
-        detail="Straight pieces describe the curve better than a line or a smooth curve does."
-        if knees
-        else "The curve jumps and keeps its slope.",
-        **prepared.shared_fields((found.fit_x, found.fit_y), warnings),
+        level_shifts=tuple(change.x for change in changes if change.kind in ("jump", "ramp")),
+        changes=changes,
+        segments=segments,
+        **fields,
+        **screened.shared_fields(fit, warnings),
     )
 
 
-def _knees(prepared: Prepared, found: Segmentation) -> tuple[tuple[Knee, ...], int]:
-    """Describe the corners that are strong enough, and count the others."""
-    curve, fit_x = prepared.curve, found.fit_x
-    features = [feature for feature in found.features if feature.form in (Form.CORNER, Form.STEP)]
-    places = np.array([0, *(feature.place for feature in features), 1])
-    # Each piece ends on the last group before a jump, and the next begins on the first one after it.
-    is_step = np.array([False, *(feature.form is Form.STEP for feature in features), False])
-    after = fit_x.searchsorted(places).clip(1, fit_x.size - 1)
-    starts, stops = np.where(is_step, fit_x[after], places), np.where(is_step, fit_x[after - 1], places)
-    knees, slight = [], 0
-    for at, feature in enumerate(features, 1):
-        start, stop = starts[at - 1], stops[at + 1]
-        if is_step[at] or not start < feature.place < stop:
-            continue
-        first, level, last = np.interp([start, feature.place, stop], fit_x, found.fit_y)
-        share = (feature.place - start) / (stop - start)
-        height = level - first - share * (last - first)
-        contrast = slope_contrast(share, height, last - first)
-        if contrast < prepared.config.min_slope_contrast or abs(height) < LEAST_LOCAL_HEIGHT:
-            slight += 1
-            continue
-        place, interval = locate(curve, feature.place, feature.interval, None)
-        per_unit = curve.y_axis.span / curve.x_axis.span
-        knees.append(
-            Knee(
-                knee_x=curve.place(place),
-                knee_y=float(curve.y_axis.value(np.interp(place, fit_x, found.fit_y))),
-                knee_index=int(curve.rows[curve.nearest(place)]),
-                ci90=interval,
-                kind="corner",
-                slope_left=float(per_unit * (level - first) / (feature.place - start)),
-                slope_right=float(per_unit * (last - level) / (stop - feature.place)),
-            )
+def _check_count(screened: ScreenedCurve, count: int) -> None:
+    if count > MOST_KNOTS:
+        raise InputError(f"n_knees may be at most {MOST_KNOTS}, not {count}. Split the range.")
+    distinct, needed = screened.curve.distinct.size, FEWEST_POINTS + 2 * (count - 1)
+    if distinct < needed:
+        raise InputError(
+            f"n_knees={count} needs {needed} distinct x values with a y, and there are {distinct}: "
+            "each knee takes two, and a line with its noise three."
         )
-    return tuple(knees), slight
+    if screened.obstacle is not None:
+        raise InputError(f"n_knees={count} cannot be placed. {screened.obstacle[1]}")
 
 
-def _from_single(single: KneeResult) -> KneesResult:
-    shared = {field.name: getattr(single, field.name) for field in fields(Verdict)}
-    if single.reason is Reason.SEVERAL_BENDS:
-        shared["detail"] = (
-            "It is S-shaped or swings to and fro, and a smooth curve or noise describes it as well as "
-            "straight pieces do. Narrow the range to one bend."
-        )
-    knee = {field.name: getattr(single, field.name) for field in fields(Knee)}
-    return KneesResult(
-        knees=(Knee(**knee),) if single.is_clear else (),
-        level_shifts=(single.feature_x,) if single.reason is Reason.LEVEL_SHIFT else (),
-        **shared,
+def _is_one_formula(model: CurveModel) -> bool:
+    """Whether the one change is a jump, or a corner that follows its formula."""
+    if len(model.changes) != 1:
+        return False
+    [change] = model.changes
+    return change.is_shift or (change.kind == "corner" and model.hypothesis.vertex is not None)
+
+
+def _summary_line(model: CurveModel, groups: Groups, is_forced: bool) -> BrokenLine:
+    """Return the least-squares broken line that has the listed changes and no others."""
+    if is_forced and model.broken_line is not None:
+        return model.broken_line
+    if _is_one_formula(model) and not model.changes[0].is_shift:
+        return settled_corner(groups, model.changes[0].place)
+    return line_through(groups, *summary_knots(model.changes))
+
+
+def _segments(
+    screened: ScreenedCurve, model: CurveModel, groups: Groups, line: BrokenLine
+) -> tuple[Segment, ...]:
+    curve = screened.curve
+    _, errors, freedom = standard_errors(line, groups, model.posterior.noise)
+    quantiles = [student_quantile(1 - tail, freedom) for tail in screened.options.tails]
+    per_unit = curve.y_scale.span / curve.x_scale.span
+    # A jump or a ramp is a piece of the line, and no segment.
+    pieces, starts, stops = [0], [curve.sample(0)], []
+    for change in model.changes:
+        pieces.append(pieces[-1] + (2 if change.is_shift else 1))
+        if change.is_shift:
+            stops.append(curve.sample(change.start))
+            starts.append(curve.sample(change.stop))
+        else:
+            stops.append(locate(curve, change, is_main=change is model.knee).x)
+            starts.append(stops[-1])
+    stops.append(curve.sample(1))
+    segments = []
+    for piece, start, stop in zip(pieces, starts, stops, strict=True):
+        slope, error = per_unit * float(line.slopes[piece]), per_unit * float(errors[piece])
+        ci90, interval = ((slope - quantile * error, slope + quantile * error) for quantile in quantiles)
+        segments.append(Segment(start, stop, slope, error, ci90, interval))
+    return tuple(segments)
+
+
+def _described(
+    screened: ScreenedCurve, change: UnitChange, fit: Polyline, before: Segment, after: Segment, is_main: bool
+) -> Change:
+    location = locate(screened.curve, change, is_main)
+    y_scale = screened.curve.y_scale
+    level = float(y_scale.value(np.interp(location.place, *fit)))
+    first, last = y_scale.value(np.array(change.levels)).tolist()
+    if is_main:
+        level = describe_knee(screened, change, is_main).knee_y
+    return Change(
+        kind=change.kind,
+        x=location.x,
+        y=level,
+        index=location.index,
+        ci90=location.ci90,
+        interval=location.interval,
+        slope_left=before.slope,
+        slope_right=after.slope,
+        shift=last - first,
+    )
+
+
+def _as_knee(change: Change) -> Knee:
+    return Knee(
+        knee_x=change.x,
+        knee_y=change.y,
+        knee_index=change.index,
+        ci90=change.ci90,
+        kind="corner" if change.kind == "corner" else "bend",
+        slope_left=change.slope_left,
+        slope_right=change.slope_right,
+        interval=change.interval,
     )

@@ -1,16 +1,17 @@
 """The dictionary of shapes. A candidate curve is a straight line plus a multiple of one shape.
 
-Shapes come in strands: one formula, with one parameter on a grid that can be refined. A bend is scaled to be
+Shapes come in families: one formula, with one parameter on a grid that can be refined. A bend is scaled to be
 0 at both ends and 1 at its knee, so its coefficient is the knee's height above the chord.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import IntEnum
 from functools import lru_cache, partial
 
 import numpy as np
 
+from suffice.knees import priors
 from suffice.knees.config import Floats, Indices
 from suffice.knees.pooling import Groups
 
@@ -27,14 +28,9 @@ class Form(IntEnum):
 # A formula maps x [points] and parameters [shapes] to values [shapes, points] and each shape's place.
 Formula = Callable[[Floats, Floats], tuple[Floats, Floats]]
 
-# A corner rounded over at most this share of the range, each way, stays put when the range changes.
-WIDEST_CORNER = 0.12
-# No real bend follows a formula, so places within this share of its greatest height are as good a knee.
-FLAT_TOP = 0.005
-
 
 @dataclass(frozen=True)
-class Strand:
+class ShapeFamily:
     form: Form
     formula: Formula
     grid: Floats
@@ -49,45 +45,58 @@ class Strand:
         gaps = np.abs(places[1:] - places[:-1])
         return np.asarray(np.minimum(np.concatenate([gaps, gaps[-1:]]), np.concatenate([gaps[:1], gaps])))
 
-    def refined(self, at: int, parts: int = 9) -> tuple["Strand", slice]:
+    def refined(self, at: int, parts: int = 9) -> tuple["ShapeFamily", slice]:
         """Return a finer grid for the cells around one point, and the slice that it replaces."""
         cells = slice(max(at - 1, 0), at + 2)
         offsets = (np.arange(parts) - parts // 2) / parts
         grid = (self.grid[cells, None] + self.cell[cells, None] * offsets).ravel()
         cell, prior = self.cell[cells].repeat(parts) / parts, self.prior[cells].repeat(parts) / parts
-        return replace(self, grid=grid, cell=cell, prior=prior), cells
+        return ShapeFamily(self.form, self.formula, grid, cell, prior, self.is_smooth), cells
 
 
 @dataclass(frozen=True, eq=False)
-class Drawing:
-    """The shapes of some strands, at each group. All arrays but `values` are [shapes]."""
+class Dictionary:
+    """The shapes of some families, at each group. Arrays are [shapes] unless they say otherwise."""
 
-    strands: list[Strand]
-    strand: Indices  # into `strands`
+    families: list[ShapeFamily]
+    starts: Indices  # [families]: each one's first shape
+    forms: Indices  # [families]
+    family: Indices
     prior: Floats
     place: Floats
     cell: Floats  # the stretch of places that the shape stands for
     farthest: Floats  # the sample that is farthest from the chord
+    fill: Floats  # the area between a bend and its chord, over its height
     values: Floats  # [shapes, groups]
 
 
-def draw(strands: list[Strand], x: Floats, is_merged: bool) -> Drawing:
-    parts, places = zip(*(strand.formula(x, strand.grid) for strand in strands), strict=True)
+def tabulate(families: list[ShapeFamily], x: Floats, is_merged: bool) -> Dictionary:
+    parts, places = zip(*(family.formula(x, family.grid) for family in families), strict=True)
     values, place = np.concatenate(parts), np.concatenate(places)
-    after, shapes = 1 + x[1:-1].searchsorted(place), np.arange(place.size)
-    numbers = np.arange(len(strands)).repeat([strand.grid.size for strand in strands])
-    cell = np.concatenate([strand.stretch(own) for strand, own in zip(strands, places, strict=True)])
-    if (smooth := np.array([strand.is_smooth for strand in strands])[numbers]).any():
-        near_top = values > 1 - FLAT_TOP
-        cell = np.maximum(cell, smooth * ((near_top[:, 1:] & near_top[:, :-1]) @ (x[1:] - x[:-1])))
-    return Drawing(
-        strands,
-        numbers,
-        np.concatenate([strand.prior for strand in strands]),
-        place,
-        cell,
-        place if is_merged else x[after - (values[shapes, after - 1] > values[shapes, after])],
-        values,
+    sizes = np.array([family.grid.size for family in families])
+    numbers = np.arange(sizes.size).repeat(sizes)
+    cell = np.concatenate([family.stretch(own) for family, own in zip(families, places, strict=True)])
+    room = np.concatenate([x[1:2] - x[:1], x[2:] - x[:-2], x[-1:] - x[-2:-1]]) / 2
+    if any(is_smooth := [family.is_smooth for family in families]):
+        near_top = values > 1 - priors.FLAT_TOP
+        flat = (near_top[:, 1:] & near_top[:, :-1]) @ (x[1:] - x[:-1])
+        cell = np.maximum(cell, flat * np.array(is_smooth)[numbers])
+    farthest = place
+    if not is_merged:
+        after = 1 + x[1:-1].searchsorted(place)
+        shapes = np.arange(place.size)
+        farthest = x[after - (values[shapes, after - 1] > values[shapes, after])]
+    return Dictionary(
+        families=families,
+        starts=sizes.cumsum() - sizes,
+        forms=np.array([int(family.form) for family in families]),
+        family=numbers,
+        prior=np.concatenate([family.prior for family in families]),
+        place=place,
+        cell=cell,
+        farthest=farthest,
+        fill=values @ room,
+        values=values,
     )
 
 
@@ -98,7 +107,7 @@ def _corner(x: Floats, at: Floats) -> tuple[Floats, Floats]:
 def _pooled_corner(groups: Groups, totals: Floats, x: Floats, at: Floats) -> tuple[Floats, Floats]:
     """Average a corner exactly over the group that it falls in, so that it is placed within the group."""
     values, _ = _corner(x, at)
-    split = groups.samples.searchsorted(at)
+    split = groups.sample_x.searchsorted(at)
     group = groups.starts.searchsorted(split, "right") - 1
     start = groups.starts[group]
     stop = start + groups.count[group].astype(int)
@@ -154,7 +163,7 @@ def _step(x: Floats, at: Floats) -> tuple[Floats, Floats]:
 
 def _pooled_step(groups: Groups, x: Floats, at: Floats) -> tuple[Floats, Floats]:
     """Return the share of each group that lies past the step."""
-    before = groups.samples.searchsorted(at, "right")[:, None] - groups.starts
+    before = groups.sample_x.searchsorted(at, "right")[:, None] - groups.starts
     return np.clip(1 - before / groups.count, 0, 1), at
 
 
@@ -170,9 +179,9 @@ def _bump(width: float, x: Floats, at: Floats) -> tuple[Floats, Floats]:
     return np.exp(-np.minimum(np.square((x - at[:, None]) / width), 50)), at
 
 
-def _strand(form: Form, formula: Formula, low: float, high: float, size: int, prior: float) -> Strand:
+def _family(form: Form, formula: Formula, low: float, high: float, size: int, prior: float) -> ShapeFamily:
     cell = (high - low) / size
-    return Strand(
+    return ShapeFamily(
         form,
         formula,
         low + cell * (np.arange(size) + 0.5),
@@ -182,58 +191,61 @@ def _strand(form: Form, formula: Formula, low: float, high: float, size: int, pr
     )
 
 
+_WIDEST = priors.WIDEST_ROUNDING
 _SMOOTH = [
-    _strand(Form.CORNER, partial(_rounded, 0.05), 0.05, 0.95, 30, 0.03),
-    _strand(Form.CORNER, partial(_rounded, WIDEST_CORNER), WIDEST_CORNER, 1 - WIDEST_CORNER, 20, 0.03),
-    _strand(Form.BEND, partial(_rounded, 0.25), 0, 1, 20, 0.03),
-    _strand(Form.BEND, partial(_rounded, 0.5), 0, 1, 11, 0.04),
-    _strand(Form.BEND, partial(_saturating, "exponential"), -5, 5, 40, 0.08),
-    _strand(Form.BEND, partial(_saturating, "hyperbola"), -7, 7, 40, 0.06),
-    _strand(Form.BEND, partial(_saturating, "logarithm"), -8, 8, 16, 0.03),
-    _strand(Form.S_CURVE, partial(_s_curve, 0.04), 0.15, 0.85, 14, 0.005),
-    _strand(Form.S_CURVE, partial(_s_curve, 0.12), 0.25, 0.75, 8, 0.005),
-    _strand(Form.BUMP, partial(_bump, 0.04), 0.1, 0.9, 20, 0.005),
-    _strand(Form.BUMP, partial(_bump, 0.12), 0.2, 0.8, 8, 0.005),
-    Strand(Form.WILD_END, _wild_end, np.array([0.0, 1.0]), np.zeros(2), np.ones(2)),
+    _family(Form.CORNER, partial(_rounded, 0.05), 0.05, 0.95, 30, priors.ROUNDED_CORNER),
+    _family(Form.CORNER, partial(_rounded, _WIDEST), _WIDEST, 1 - _WIDEST, 20, priors.ROUNDED_CORNER),
+    _family(Form.BEND, partial(_rounded, 0.25), 0, 1, 20, priors.ARC),
+    _family(Form.BEND, partial(_rounded, 0.5), 0, 1, 11, priors.ARC),
+    _family(Form.BEND, partial(_saturating, "exponential"), -5, 5, 40, priors.EXPONENTIAL),
+    _family(Form.BEND, partial(_saturating, "hyperbola"), -7, 7, 40, priors.HYPERBOLA),
+    _family(Form.BEND, partial(_saturating, "logarithm"), -8, 8, 16, priors.LOGARITHM),
+    _family(Form.S_CURVE, partial(_s_curve, 0.04), 0.15, 0.85, 14, priors.S_CURVE),
+    _family(Form.S_CURVE, partial(_s_curve, 0.12), 0.25, 0.75, 8, priors.S_CURVE),
+    _family(Form.BUMP, partial(_bump, 0.04), 0.1, 0.9, 20, priors.BUMP),
+    _family(Form.BUMP, partial(_bump, 0.12), 0.2, 0.8, 8, priors.BUMP),
+    ShapeFamily(Form.WILD_END, _wild_end, np.array([0.0, 1.0]), np.zeros(2), np.ones(2)),
 ]
-# What several corners must beat. The widths are close, or pieces would win by mending a wrong width.
-RIVALS = [
-    _strand(form, partial(formula, width), 0.05, 0.95, int(2 / width) + 8, 0.002)
-    for form, formula in ((Form.S_CURVE, _s_curve), (Form.BUMP, _bump))
-    for width in np.geomspace(0.03, 0.4, 16).tolist()
+# Only a long curve tells these from a sharp corner.
+_NARROW = [
+    _family(Form.CORNER, partial(_rounded, width), 0.08, 0.92, 84, priors.ROUNDED_CORNER / 2)
+    for width in (0.014, 0.028)
 ]
-CORNER_PRIOR, STEP_PRIOR = 0.2, 0.03
 
 
-def dictionary(groups: Groups) -> Drawing:
+def all_shapes(groups: Groups) -> Dictionary:
     """Return every shape, the sharp corners first and the steps second."""
     if not groups.is_merged:
         return _plain_dictionary(groups.x.tobytes())
-    corners = _corners(groups.x, partial(_pooled_corner, groups, np.append(0, groups.samples.cumsum())))
+    corners = _corners(groups.x, partial(_pooled_corner, groups, np.append(0, groups.sample_x.cumsum())))
     # A step may fall anywhere within a group, so this grid can be refined.
-    borders = (groups.samples[groups.starts[1:]] + groups.samples[groups.starts[1:] - 1]) / 2
+    borders = (groups.sample_x[groups.starts[1:]] + groups.sample_x[groups.starts[1:] - 1]) / 2
     steps = _steps(
         (borders[1:] + borders[:-1])[1:-1] / 2, np.diff(borders)[1:-1], partial(_pooled_step, groups)
     )
-    return draw([corners, steps, *_SMOOTH], groups.x, is_merged=True)
+    return tabulate([corners, steps, *_SMOOTH, *_NARROW], groups.x, is_merged=True)
 
 
-@lru_cache(maxsize=8)
-def _plain_dictionary(layout: bytes) -> Drawing:
+@lru_cache(maxsize=2)
+def _plain_dictionary(layout: bytes) -> Dictionary:
     """Curves come in batches that share their x, as all evenly spaced ones of one length do."""
     x = np.frombuffer(layout)
     between = (x[1:-2] + x[2:-1]) / 2
-    return draw([_corners(x, _corner), _steps(between, 0 * between, _step), *_SMOOTH], x, is_merged=False)
+    return tabulate([_corners(x, _corner), _steps(between, 0 * between, _step), *_SMOOTH], x, is_merged=False)
 
 
-def _corners(x: Floats, formula: Formula) -> Strand:
+def _corners(x: Floats, formula: Formula) -> ShapeFamily:
     """Give corners a cell around each inner sample, and more between samples on short curves."""
     parts = max(1, 60 // x.size)
     borders = np.interp((np.arange(parts, (x.size - 2) * parts + 2) - 0.5) / parts, np.arange(x.size), x)
     places, cell = (borders[1:] + borders[:-1]) / 2, borders[1:] - borders[:-1]
     # Half of the prior is even in x, and half is even in the samples: people sample where things happen.
-    return Strand(Form.CORNER, formula, places, cell, CORNER_PRIOR * (cell / cell.sum() + 1 / cell.size) / 2)
+    return ShapeFamily(
+        Form.CORNER, formula, places, cell, priors.SHARP_CORNER * (cell / cell.sum() + 1 / cell.size) / 2
+    )
 
 
-def _steps(places: Floats, cell: Floats, formula: Formula) -> Strand:
-    return Strand(Form.STEP, formula, places, cell, np.full(places.size, STEP_PRIOR / places.size))
+def _steps(places: Floats, cell: Floats, formula: Formula) -> ShapeFamily:
+    prior = np.full(places.size, priors.STEP / places.size)
+    prior[:1] = prior[-1:] = prior[0] * priors.STEP_AT_END
+    return ShapeFamily(Form.STEP, formula, places, cell, prior)

@@ -1,214 +1,246 @@
-"""Find a curve's one knee, or say why there is none. For several, see `robust_knees`."""
+"""A curve's one knee, or the reason why there is none, as read from its model."""
 
 from typing import Any
 
 import numpy as np
 
-from suffice.knees.config import Curvature, Direction, RobustKneeConfig, check_shape, resolve
-from suffice.knees.confirm import SegmentEvidence, confirm_sorted
-from suffice.knees.freeform import above_chord
-from suffice.knees.inputs import Curve
-from suffice.knees.posterior import Finding, find_knee
-from suffice.knees.prepared import Prepared, locate, prepare
+from suffice.knees.broken_line import line_through
+from suffice.knees.changes import UnitChange
+from suffice.knees.config import Curvature, Direction, Floats
+from suffice.knees.confirm import Confirmation
+from suffice.knees.locate import Location, locate
+from suffice.knees.model import CurveModel, knee_of_shape
+from suffice.knees.outline import above_chord
 from suffice.knees.reasons import Reason
-from suffice.knees.results import KneeResult, spoken
+from suffice.knees.results import Knee, KneeResult, format_x
+from suffice.knees.screened import ScreenedCurve
+
+FEW_POINTS = 12
+Polyline = tuple[Floats, Floats]
 
 
-def robust_knee(
-    x: Any,
-    y: Any = None,
-    *,
-    curve: Curvature | None = None,
-    direction: Direction | None = None,
-    config: RobustKneeConfig | None = None,
+def single_knee(
+    screened: ScreenedCurve, curvature: Curvature | None, direction: Direction | None
 ) -> KneeResult:
-    """Find where a curve stops paying off, with a 90% interval, or say why there is no such point.
+    if screened.obstacle is not None:
+        return KneeResult(is_clear=False, **obstacle_fields(screened))
+    model = screened.model
+    fit = fitted_polyline(model)
+    concave = None if curvature is None else curvature == "concave"
+    rises = None if direction is None else direction == "increasing"
+    main_rises = bool(model.hypothesis.fit[-1] > model.hypothesis.fit[0])
+    knee = model.knee if model.reason is None else None
+    if knee is not None and concave in (None, knee.concave) and rises in (None, main_rises):
+        return _result(screened, knee, main_rises, fit, is_main=True)
+    # A peak's own corner is no knee, and neither is the one knee of another shape.
+    has_others = model.reason is not Reason.PEAK and (knee is None or len(model.changes) > 1)
+    may_choose = has_others and changes_probability(model) >= screened.options.config.min_probability
+    if (curvature or direction) and may_choose and (chosen := knee_of_shape(model, concave, rises)):
+        return _result(screened, *chosen, fit, is_main=False)
 
-    Parameters
-    ----------
-    x, y : array_like or column
-        The curve, in any order. x may hold dates or durations and may repeat. Rows with a missing value are
-        left out. Given alone, the first argument is y, and x is 0, 1, 2 and so on.
-    curve : {"concave", "convex"}, optional
-    direction : {"increasing", "decreasing"}, optional
-        The shape is inferred. If it is given, a knee of another shape is not reported.
-    config : RobustKneeConfig, optional
-        Log axes and thresholds.
-
-    Returns
-    -------
-    KneeResult
-        Test `is_clear` first. On whole-number or evenly spaced x, `knee_x` is a value that was tried.
-
-    Examples
-    --------
-    >>> robust_knee(range(1, 11), [900, 520, 260, 80, 74, 69, 65, 61, 58, 55]).knee_x
-    4
-    """
-    check_shape(curve, direction)
-    return single_knee(prepare(x, y, resolve(config)), curve, direction)
-
-
-def robust_elbow(x: Any, y: Any = None, *, config: RobustKneeConfig | None = None) -> KneeResult:
-    """Find the elbow of a curve that falls and levels off, such as an inertia curve or a scree plot.
-
-    This is `robust_knee` with ``curve="convex"`` and ``direction="decreasing"``.
-    """
-    return robust_knee(x, y, curve="convex", direction="decreasing", config=config)
-
-
-def single_knee(prepared: Prepared, curvature: Curvature | None, direction: Direction | None) -> KneeResult:
-    def weigh(prepared: Prepared) -> Finding | None:
-        if prepared.obstacle():
-            return None
-        return find_knee(prepared.curve.x, prepared.curve.y, prepared.config, curvature is not None)
-
-    finding = weigh(prepared)
-    if prepared.leaps.any() and not _stands_alone(finding, prepared):
-        prepared = prepared.with_leaps()
-        finding = weigh(prepared)
-    if finding is None:
-        reason, detail = prepared.obstacle() or (None, "")
-        return KneeResult(is_clear=False, reason=reason, detail=detail, **prepared.shared_fields(None, []))
-    if finding.reason is not None:
-        return _abstention(prepared, finding, finding.reason, _explain(finding, prepared.config))
-    found = _shape(finding)
-    if curvature not in (None, found[0]) or direction not in (None, found[1]):
+    fields = abstention_fields(screened, model)
+    if knee is not None:
         asked = " and ".join(filter(None, (curvature, direction)))
-        detail = (
-            f"The curve is {' and '.join(found)}, not {asked}. It bends near "
-            f"{spoken(prepared.curve.place(finding.place), 4)}; robust_knee with no shape given reports that."
+        fields["reason"] = Reason.SHAPE_MISMATCH
+        fields["detail"] = (
+            f"The curve is {' and '.join(_shape(knee, main_rises))}, not {asked}. It bends near "
+            f"{format_x(fields['candidate'].knee_x, 4)}; robust_knee with no shape given reports that."
         )
-        return _abstention(prepared, finding, Reason.SHAPE_MISMATCH, detail)
-    return _knee(prepared, finding)
+    return KneeResult(is_clear=False, **fields, **screened.shared_fields(fit, []))
 
 
-def _stands_alone(finding: Finding | None, prepared: Prepared) -> bool:
-    """Whether the curve has a strong corner of its own, well clear of an end point that leaps."""
-    if finding is None or finding.reason is not None or not finding.is_corner:
-        return False
-    values = prepared.curve.distinct
-    return finding.contrast >= prepared.config.min_bend_contrast and values[3] <= finding.place <= values[-4]
+def fitted_polyline(model: CurveModel) -> Polyline:
+    """Return the fitted curve: the broken line if changes were read from one, else the verdict's own fit."""
+    groups, hypothesis = model.posterior.groups, model.hypothesis
+    if model.broken_line is not None:
+        return model.broken_line.polyline()
+    if model.reason is Reason.WITHIN_NOISE:
+        return line_through(groups, np.empty(0), np.empty(0)).polyline()
+    x, y = groups.x, hypothesis.fit
+    if hypothesis.vertex is None:
+        return x, y
+    place, level = hypothesis.vertex
+    at = int(x.searchsorted(place))
+    if not 1 < at < x.size - 1:
+        return x, y
+    return np.concatenate([x[:at], [place], x[at:]]), np.concatenate([y[:at], [level], y[at:]])
 
 
-def _shape(finding: Finding) -> tuple[Curvature, Direction]:
-    rises = finding.fit_y[-1] > finding.fit_y[0]
-    return "concave" if finding.concave else "convex", "increasing" if rises else "decreasing"
+def changes_probability(model: CurveModel) -> float:
+    """Return the probability of any verdict that has a change."""
+    plain = (Reason.WITHIN_NOISE, Reason.WEAK_SLOPE_CHANGE, Reason.UNDECIDED)
+    return min(sum(chance for reason, chance in model.probabilities.items() if reason not in plain), 1.0)
 
 
-def _knee(prepared: Prepared, finding: Finding) -> KneeResult:
-    curve, fit_x, fit_y = prepared.curve, finding.fit_x, finding.fit_y
-    curvature, direction = _shape(finding)
-    steep_first = finding.concave == (direction == "increasing")
-    # Of the two samples around a corner, the knee is the one farther from the chord.
-    earlier = None
-    if finding.is_corner:
-        values = curve.distinct
-        after = min(max(int(values.searchsorted(finding.place)), 1), values.size - 1)
-        earlier = bool(values[after - 1] / finding.place > (1 - values[after]) / (1 - finding.place))
-    place, interval = locate(curve, finding.place, finding.interval, earlier)
-    level = float(np.interp(place, fit_x, fit_y))
-    per_unit = curve.y_axis.span / curve.x_axis.span
-    evidence = _confirmation(curve, place, finding.concave, steep_first, prepared.config)
+def obstacle_fields(screened: ScreenedCurve) -> dict[str, Any]:
+    reason, detail = screened.obstacle or (None, "")
+    fit = (np.array([0.0, 1.0]), np.zeros(2)) if reason is Reason.CONSTANT else None
+    return {"reason": reason, "detail": detail, **screened.shared_fields(fit, [])}
 
-    warnings = []
-    if evidence.measured and not evidence.passes:
-        warnings.append(
-            "The broken-line confirmation fails here and is overruled: it assumes two straight arms and "
-            "looks only at fixed windows, while the probability weighs the whole curve. Look at the plot."
-        )
-    if place in (curve.distinct[1], curve.distinct[-2]):
+
+def probability_fields(model: CurveModel, probability: float) -> dict[str, Any]:
+    ranked = sorted(model.probabilities.items(), key=lambda item: -item[1])
+    named = {str(reason or "KNEE"): chance for reason, chance in ranked}
+    return {"probability": probability, "probabilities": named}
+
+
+def abstention_fields(screened: ScreenedCurve, model: CurveModel) -> dict[str, Any]:
+    """Return why there is no knee, and the best candidate for one."""
+    curve = screened.curve
+    feature = None
+    if model.reason is Reason.LEVEL_SHIFT:
+        feature = curve.sample(model.changes[0].place)
+    elif model.reason is Reason.PEAK:
+        peak = model.hypothesis.places[model.hypothesis.weights.argmax()]
+        feature = locate(curve, min(model.changes, key=lambda change: abs(change.place - peak))).x
+    candidate = None
+    if model.reason is Reason.SEVERAL_BENDS and (chosen := knee_of_shape(model, None, None)):
+        candidate = describe_knee(screened, chosen[0], is_main=False)
+    elif model.knee is not None and feature is None:
+        candidate = describe_knee(screened, model.knee, is_main=True)
+    likeliest = max(
+        chance for reason, chance in model.probabilities.items() if reason is not Reason.WITHIN_NOISE
+    )
+    return {
+        "reason": model.reason,
+        "detail": _explanation(screened, model),
+        "feature_x": feature,
+        "candidate": candidate,
+        **probability_fields(model, likeliest),
+    }
+
+
+def describe_knee(screened: ScreenedCurve, knee: UnitChange, is_main: bool) -> Knee:
+    return _described(screened, knee, locate(screened.curve, knee, is_main), is_main)
+
+
+def _described(screened: ScreenedCurve, knee: UnitChange, location: Location, is_main: bool) -> Knee:
+    """The main knee's arms reach the curve's ends, and another's reach the changes beside it."""
+    curve, model, place = screened.curve, screened.model, location.place
+    start, stop = 0.0, 1.0
+    if is_main:
+        fit = model.posterior.groups.x, model.knee_hypothesis.fit
+        if model.reason is None and model.broken_line is None:
+            fit = fitted_polyline(model)
+    else:
+        fit = fitted_polyline(model)
+        edges = [
+            edge
+            for one in model.changes
+            for edge in ((one.start, one.stop) if one.is_shift else (one.place,))
+        ]
+        start = max((edge for edge in edges if edge < min(knee.place, place)), default=0.0)
+        stop = min((edge for edge in edges if edge > max(knee.place, place)), default=1.0)
+    first, level, last = np.interp([start, place, stop], *fit).tolist()
+    per_unit = curve.y_scale.span / curve.x_scale.span
+    return Knee(
+        knee_x=location.x,
+        knee_y=float(curve.y_scale.value(level)),
+        knee_index=location.index,
+        ci90=location.ci90,
+        kind="corner" if knee.kind == "corner" else "bend",
+        slope_left=per_unit * (level - first) / (place - start),
+        slope_right=per_unit * (last - level) / (stop - place),
+        interval=location.interval,
+    )
+
+
+def knee_warnings(screened: ScreenedCurve, place: float) -> list[str]:
+    curve, warnings = screened.curve, []
+    if not curve.distinct[1] < place < curve.distinct[-2]:
         warnings.append("One arm rests on a single x value. If that reading is wrong, so is the knee.")
-    if curve.x.size < 12:
+    if curve.x.size < FEW_POINTS and curve.sigma is None:
         warnings.append(
             f"With {curve.x.size} points, the noise is only roughly known, and so is the interval."
         )
-    half_range = None if finding.is_corner else curve.place(_on_half_range(finding, place, steep_first))
-    detail = "It is a corner: a change of slope that stays put when the range changes."
-    if half_range is not None:
+    return warnings
+
+
+def _shape(knee: UnitChange, rises: bool) -> tuple[Curvature, Direction]:
+    return "concave" if knee.concave else "convex", "increasing" if rises else "decreasing"
+
+
+def _result(
+    screened: ScreenedCurve, knee: UnitChange, rises: bool, fit: Polyline, is_main: bool
+) -> KneeResult:
+    curve, model = screened.curve, screened.model
+    location = locate(curve, knee, is_main)
+    is_steep_first = knee.concave == rises
+    half_range = None
+    if not is_main:
+        detail = (
+            "The curve has other changes, and this is the first large one of the shape that was asked for."
+        )
+    elif knee.kind == "corner":
+        detail = "It is a corner: a change of slope that stays put when the range changes."
+    else:
+        half_range = curve.place(_on_half_range(model, knee, location.place, is_steep_first))
         detail = (
             "It is a smooth bend, placed where the curve is farthest from its chord, so it depends on the "
-            f"range: with half of the flat arm cut off, it lies at {spoken(half_range, 4)}."
+            f"range: with half of the flat arm cut off, it lies at {format_x(half_range, 4)}."
         )
+    if len(model.changes) > 1:
+        detail += f" robust_knees (--all) lists {len(model.changes)} changes."
+    curvature, direction = _shape(knee, rises)
     return KneeResult(
         is_clear=True,
         detail=detail,
-        knee_x=curve.place(place),
-        knee_y=float(curve.y_axis.value(level)),
-        knee_index=int(curve.rows[curve.nearest(place)]),
-        ci90=interval,
-        kind="corner" if finding.is_corner else "bend",
         half_range_x=half_range,
         curve=curvature,
         direction=direction,
-        slope_left=float(per_unit * (level - fit_y[0]) / place),
-        slope_right=float(per_unit * (fit_y[-1] - level) / (1 - place)),
-        probability=finding.probability,
-        confirmation=evidence,
-        **prepared.shared_fields((fit_x, fit_y), warnings),
+        _confirmation=Confirmation(
+            curve.x, curve.y, location.place, knee.concave, is_steep_first, screened.options.config
+        ),
+        **vars(_described(screened, knee, location, is_main)),
+        **probability_fields(model, model.probabilities[None] if is_main else changes_probability(model)),
+        **screened.shared_fields(fit, knee_warnings(screened, location.place)),
     )
 
 
-def _confirmation(
-    curve: Curve, place: float, concave: bool, steep_first: bool, config: RobustKneeConfig
-) -> SegmentEvidence:
-    x, y = curve.x, curve.y if concave else 1 - curve.y
-    if not steep_first:
-        x, place = (1 - x).round(13), round(1 - place, 13)
-    # Repeats are ordered anew, since the folds may cut through them.
-    order = (
-        np.lexsort((y, x)) if curve.distinct.size < x.size else slice(None, None, 1 if steep_first else -1)
-    )
-    return confirm_sorted(x[order], y[order], float(place), config)
-
-
-def _on_half_range(finding: Finding, place: float, steep_first: bool) -> float:
+def _on_half_range(model: CurveModel, knee: UnitChange, place: float, is_steep_first: bool) -> float:
     """Return where the fitted bend lies once the outer half of its flat arm is gone."""
-    low, high = (0, (1 + place) / 2) if steep_first else (place / 2, 1)
-    x = np.concatenate([[low], finding.fit_x[(finding.fit_x > low) & (finding.fit_x < high)], [high]])
-    heights = above_chord(x, np.interp(x, finding.fit_x, finding.fit_y))
-    return float(x[heights.argmax() if finding.concave else heights.argmin()])
+    low, high = (0, (1 + place) / 2) if is_steep_first else (place / 2, 1)
+    fit_x = model.posterior.groups.x
+    x = np.concatenate([[low], fit_x[(fit_x > low) & (fit_x < high)], [high]])
+    heights = above_chord(x, np.interp(x, fit_x, model.hypothesis.fit))
+    return float(x[heights.argmax() if knee.concave else heights.argmin()])
 
 
-def _abstention(prepared: Prepared, finding: Finding, reason: Reason, detail: str) -> KneeResult:
-    named = reason in (Reason.LEVEL_SHIFT, Reason.PEAK)
-    # A bend that may be noise is not drawn.
-    fit = None if reason is Reason.WITHIN_NOISE else (finding.fit_x, finding.fit_y)
-    return KneeResult(
-        is_clear=False,
-        reason=reason,
-        detail=detail,
-        feature_x=prepared.curve.place(finding.place) if named else None,
-        probability=finding.probability,
-        **prepared.shared_fields(fit, []),
-    )
-
-
-def _explain(finding: Finding, config: RobustKneeConfig) -> str:
-    if finding.reason is Reason.WITHIN_NOISE:
+def _explanation(screened: ScreenedCurve, model: CurveModel) -> str:
+    needed, hypothesis = screened.options.config.min_probability, model.hypothesis
+    chance = model.probabilities[None]
+    doubt = f"A knee has probability {int(100 * chance) / 100:.2f}, and needs {needed:g}."
+    if model.reason is Reason.WITHIN_NOISE:
         return (
-            "Against a line with noise, which may be correlated, the likeliest other shape has probability "
-            f"{finding.probability:.2f}, and a knee needs {config.min_probability:g}. If there is one, more "
-            "points, repeated readings or a wider range would show it."
+            f"{doubt} A line with noise, which may be correlated, has "
+            f"{model.probabilities[Reason.WITHIN_NOISE]:.2f}. If there is a knee, more points, repeated "
+            "readings or a wider range would show it."
         )
-    if finding.reason is Reason.WEAK_SLOPE_CHANGE:
+    if model.reason is Reason.UNDECIDED:
+        return f"{doubt} A jump, a second bend or a drift may explain the curve. More points would tell."
+    if model.reason is Reason.WEAK_SLOPE_CHANGE:
         lacking = "but the curve stays too close to its chord"
-        if finding.contrast < config.min_slope_contrast:
-            lacking = f"and even a corner needs {config.min_slope_contrast:g}"
-        elif finding.contrast < config.min_bend_contrast:
-            lacking = f"but no corner stands out, and a smooth bend needs {config.min_bend_contrast:g}"
-        return (
-            f"The slopes of the two arms have a contrast of {finding.contrast:.2f}, {lacking}. "
+        if hypothesis.contrast < hypothesis.needed_contrast:
+            kind = "a corner" if hypothesis.is_corner else "a bend this smooth"
+            lacking = f"and {kind} needs {hypothesis.needed_contrast:.2f}"
+        detail = (
+            f"The slopes of the two arms have a contrast of {hypothesis.contrast:.2f}, {lacking}. "
             "A wider range may show a knee."
         )
-    if finding.reason is Reason.LEVEL_SHIFT:
-        return "The curve jumps there and keeps its slope. To find a knee, look at each side on its own."
-    if finding.reason is Reason.PEAK:
-        return (
-            f"It has a {'peak' if finding.concave else 'trough'} there, and gives back at least half of its "
-            "change. To find a knee, look at each side on its own."
+    elif model.reason is Reason.LEVEL_SHIFT and len(model.changes) > 1:
+        detail = f"It is the first of {len(model.changes)}, which robust_knees (--all) lists."
+    elif model.reason is Reason.LEVEL_SHIFT:
+        detail = "The curve jumps there, and is straight on either side."
+    elif model.reason is Reason.PEAK:
+        detail = (
+            f"It has a {'peak' if hypothesis.concave else 'trough'} there, and gives back at least half of "
+            "its change. To find a knee, look at each side on its own."
         )
-    return (
-        "It is S-shaped or swings to and fro, so no one bend describes it. Try robust_knees (--all), or "
-        "narrow the range to one bend."
-    )
+    elif model.changes:
+        detail = (
+            "No one bend describes it. robust_knees (--all) lists its changes; or give curve and direction "
+            "to choose the knee of that shape."
+        )
+    else:
+        detail = "It swings to and fro, and no single change stands out. Narrow the range to one bend."
+    return f"{detail} {doubt}" if chance > 1 - needed else detail

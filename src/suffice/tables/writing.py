@@ -124,6 +124,21 @@ def write_table(
     return n_rows
 
 
+def write_frame(frame: pl.DataFrame, output: PathLike, inputs: Sequence[PathLike] = ()) -> None:
+    """Write a small table of results, in the format that the ending of `output` chooses."""
+    ending = _format_ending(str(output))
+    if str(output) == STANDARD_STREAM:
+        raise InputError("The summary is printed on standard output. Give the table a file's name.")
+    with atomic_path(output, inputs) as scratch:
+        if ending == ".parquet":
+            frame.write_parquet(scratch)
+        elif ending == ".xlsx":
+            sinks.check_sheet_size(*frame.shape)
+            sinks.write_workbook(iter([frame]), scratch, frame.columns)
+        else:
+            sinks.write_delimited(iter([frame]), scratch, frame.columns, "\t" if ending == ".tsv" else ",")
+
+
 def _format_ending(output: str) -> str:
     if output == STANDARD_STREAM:
         return ".csv"
