@@ -90,10 +90,10 @@ def test_missing_values_of_a_lone_feature_get_a_bin(options):
     assert np.array_equal(binner.transform(values[:3]).toarray(), np.eye(3))
 
 
-def test_integers_are_classes_even_if_they_outnumber_the_bins():
+def test_classes_may_outnumber_the_bins():
     values, codes = np.arange(400.0)[:, None], np.repeat([3, 0, 2, 1], 100)
-    assert InformationBinner(2).fit(values, codes).report_.efficiency == pytest.approx(1 / 3)
-    assert InformationBinner(2, classes=False).fit(values, codes).report_.rank == 1
+    assert InformationBinner(2, classes=True).fit(values, codes).report_.efficiency == pytest.approx(1 / 3)
+    assert InformationBinner(2).fit(values, codes).report_.rank == 1
 
 
 def test_a_grid_search_with_weights_finds_the_count(people, rng):

@@ -310,3 +310,12 @@ def test_the_report_shows_every_feature_and_keeps_text_as_text(tmp_path):
     sf.bin_features(table, np.tile([0, 1], 50)).save_report(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
     assert page.count("<img") == 2 and "&lt;i&gt;" in page and "<b>" not in page
+
+
+@pytest.mark.parametrize("kind", ["binary", "number"])
+def test_noise_is_judged_among_the_rows_that_have_a_value(kind):
+    rng = np.random.default_rng(10)
+    is_present = np.arange(5000) < 500
+    y = draw(np.where(is_present, 0.5, 0.01)) if kind == "binary" else rng.normal(0, 1 + 9 * is_present)
+    noise = {f"x{j}": np.where(is_present, rng.normal(size=5000), np.nan) for j in range(60)}
+    assert sum(len(feature.edges) > 0 for feature in sf.bin_features(noise, y).values()) <= 12

@@ -6,15 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from suffice.api.recoding import FEW_LEVELS
+from suffice.core.arrays import Floats
 from suffice.core.columns import Columns, Kind
 from suffice.core.errors import InputError
 from suffice.core.frames import MemoryColumns
-from suffice.core.roles import FEATURE, FEATURES, Roles
+from suffice.core.roles import FEATURE, Roles
 from suffice.core.values import as_values
-from suffice.outcomes.cells import Labelled, Measured
-from suffice.rules.inputs import DATE, FLAG, NUMBER, as_levels
+from suffice.outcomes.cells import FEWEST_LEVEL_ROWS, Labelled, Measured
+from suffice.rules.inputs import DATE, FLAG, NUMBER, InputType, as_levels
 
-ANY_FEATURES = FEATURES._replace(kinds=frozenset([Kind.NUMBER, Kind.FLAG, Kind.DATE, Kind.TEXT]))
 _TYPES = {Kind.NUMBER: NUMBER, Kind.FLAG: FLAG, Kind.DATE: DATE}
 
 
@@ -52,6 +53,34 @@ def feature_columns(
         return FeatureColumns(table.given, kinds, categorical, table.name, has_numerals=False)
     given = table.read(names, labels=categorical & set(names))
     return FeatureColumns(given, kinds, categorical, table.name, has_numerals=True)
+
+
+def encode_features(
+    table: Columns, names: Sequence[str], types: Sequence[InputType] = ()
+) -> tuple[Floats, tuple[InputType, ...]]:
+    """Return the features as numbers, and the types that encoded them, which may be given.
+
+    Each level of a category is a group of its own, but for the rare ones, which go with any that are unseen.
+    """
+    labels = [name for name, held in zip(names, types, strict=False) if held.kind == "category"]
+    columns = feature_columns(table, names, labels)
+    types = tuple(types) or tuple(_type_of(columns.read(name)) for name in names)
+    pairs = zip(names, types, strict=True)
+    encoded = [held.encode(columns.given[name], f"Column {name!r} of {table.name}") for name, held in pairs]
+    if len(set(map(len, encoded))) > 1:
+        raise InputError(f"The columns of {table.name} differ in length.")
+    return np.column_stack(encoded), types
+
+
+def _type_of(feature: Measured | Labelled) -> InputType:
+    if isinstance(feature, Measured):
+        return feature.held
+    rows = np.bincount(feature.codes + 1, minlength=len(feature.levels) + 1)[1:]
+    least = FEWEST_LEVEL_ROWS if len(rows) > FEW_LEVELS else 0
+    listed = sorted(
+        (level for level, count in zip(feature.levels, rows, strict=True) if count >= least), key=str
+    )
+    return InputType("category", [*([level] for level in listed), []], other=len(listed))
 
 
 def array_columns(data: Any, what: str) -> MemoryColumns:

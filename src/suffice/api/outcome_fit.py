@@ -22,12 +22,29 @@ def fit_outcome(
     request: Request,
     n_threads: int | None,
 ) -> Any:
-    """By default a lone feature gets edges and several get cuts, and a quarter of the rows is held out."""
+    """Fit the rule on all rows. Its held-out figure is that of as many bins, fitted without a share of them.
+
+    By default a lone feature gets edges and several get cuts, and the share is a quarter.
+    """
     with running(n_threads) as workers:
         dataset = data.open("features")
         family = family or (EDGES if dataset.n_features == 1 else CUTS)
-        is_small = share is None and len(in_memory(dataset, "An outcome").scores) < LEAST_ROWS_TO_HOLD_OUT
-        if share is None and not is_small:
-            share = USUAL_SHARE
-        fit = fit_readable(family, data, dataset, n_bins, round_to, share or None, request, workers)
-    return replace(fit, warnings=(*fit.warnings, TOO_FEW_ROWS)) if is_small else fit
+
+        def fit(count: Any, held_out: float | None) -> Any:
+            return fit_readable(family, data, dataset, count, round_to, held_out, request, workers)
+
+        if share is None and len(in_memory(dataset, "An outcome").scores) < LEAST_ROWS_TO_HOLD_OUT:
+            whole = fit(n_bins, None)
+            return replace(whole, warnings=(*whole.warnings, TOO_FEW_ROWS))
+        trial = fit(n_bins, USUAL_SHARE if share is None else share or None)
+        if trial.validation_report is None:
+            return trial
+        whole = fit(len(trial.edges) + 1 if family is EDGES else trial.n_bins, None)
+    held_out_warnings = [text for text in trial.warnings if text.startswith("On the held-out rows")]
+    return replace(
+        whole,
+        validation_efficiency=trial.validation_efficiency,
+        validation_report=trial.validation_report,
+        n_bins_reason=trial.n_bins_reason,
+        warnings=(*whole.warnings, *held_out_warnings),
+    )

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
-from suffice.api.features import ANY_FEATURES, array_columns, feature_columns, with_text_kept
+from suffice.api.features import array_columns, feature_columns, with_text_kept
 from suffice.api.outcome_rows import STATUS, OpenedOutcome, open_outcome_rows, outcome_columns
 from suffice.api.running import running, warn
 from suffice.api.sources import ColumnNames, open_columns
@@ -14,7 +14,7 @@ from suffice.core import progress
 from suffice.core.checks import share, whole_number
 from suffice.core.columns import Columns
 from suffice.core.errors import InputError, listing
-from suffice.core.roles import FEATURE, OUTCOME, Roles, resolve
+from suffice.core.roles import ANY_FEATURES, FEATURE, OUTCOME, Roles, resolve
 from suffice.core.values import is_dask
 from suffice.outcomes.cells import Labelled, Measured, check_special, make_cells
 from suffice.outcomes.feature import FeatureBins, Study
@@ -44,7 +44,7 @@ def bin_features(
     outcome: Any,
     *,
     weights: Any = None,
-    monotone: Trend | Mapping[str, Trend] = "auto",
+    monotone: Trend | Mapping[Any, Trend] = "auto",
     special: Any = None,
     min_share: float | None = None,
     max_bins: int | None = None,
@@ -75,7 +75,8 @@ def bin_features(
         The trend that a number's, date's or ordered category's bins must follow. True allows either
         direction, and False anything. "auto" is monotone unless the data clearly say otherwise.
     special : codes, or a mapping from names to codes, optional
-        Values such as −999, each of which gets a bin of its own.
+        Values such as −999, each of which gets a bin of its own. In this mapping and that of
+        `monotone`, the key `...` stands for all other features.
     min_share : float, optional
         The least share of the weight in a bin. By default it is 0.75 √rows, but at most 4% and at least
         5 rows.
@@ -199,6 +200,8 @@ def _by_feature(
 ) -> dict[str, Any]:
     if not isinstance(given, Mapping):
         return dict.fromkeys(names, given)
+    default = given.get(..., default)
+    given = {name: value for name, value in given.items() if name is not ...}
     found = dict(zip(_listed(table, list(given)), given.values(), strict=True))
     if others := [name for name in found if name not in names]:
         raise InputError(f"{option} names {listing(others)}, which is not among the features.")

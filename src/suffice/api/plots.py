@@ -4,6 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from suffice.binning.reports.results import EdgesFit, Fit
 from suffice.budget.choose import BinBudget
 from suffice.core.columns import Columns
@@ -17,12 +19,17 @@ Plots = dict[str, Callable[[Any], object]]  # for each caption, a function that 
 def fit_plots(fit: Fit[Any], table: Columns) -> Plots:
     """`table` holds the rows of the fit. A large one is thinned."""
     names, weight = list(fit.rule.names), fit.roles.one(WEIGHT)
-    values, stride = table.thinned([*names, weight] if weight else names, MOST_DRAWN_ROWS)
-    if weight:
-        values = values[values[:, -1] != 0]  # rows without weight may hold anything
-    draw = partial(fit.plot, values[:, : len(names)])  # type: ignore[attr-defined]
+    if any(held.kind in ("category", "date") for held in fit.rule.types):
+        draw = partial(fit.plot, table)  # type: ignore[attr-defined]
+        weights = table.matrix([weight])[:, 0] if weight else None
+    else:
+        values, stride = table.thinned([*names, weight] if weight else names, MOST_DRAWN_ROWS)
+        if weight:
+            values = values[values[:, -1] != 0]  # rows without weight may hold anything
+        draw = partial(fit.plot, values[:, : len(names)])  # type: ignore[attr-defined]
+        weights = stride * (values[:, -1] if weight else np.ones(len(values)))
     if isinstance(fit, EdgesFit):
-        draw = partial(draw, weights=stride * values[:, -1] if weight else [stride] * len(values))
+        draw = partial(draw, weights=weights)
     plots: Plots = {"The bins": draw}
     if fit.report.rank > 1:
         plots["Kept along each direction"] = fit.report.plot_spectrum

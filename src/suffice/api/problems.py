@@ -31,6 +31,7 @@ class Request(NamedTuple):
     min_weight: float | None
     min_effective_rows: float | None
     seed: int
+    min_share: float | None = None  # of the total weight
 
 
 class Posed(NamedTuple):
@@ -68,8 +69,10 @@ def with_validation(
     return Posed(dataset, training, _on_held_out(training, sides.held_out))
 
 
-def fit_fields(fitted: Fitted[Any], posed: Posed, reason: str | None) -> dict[str, Any]:
-    """Return the fields that every `Fit` has."""
+def fit_fields(
+    fitted: Fitted[Any], posed: Posed, reason: str | None, rule: Rule | None = None
+) -> dict[str, Any]:
+    """Return the fields that every `Fit` has. `rule` is for the user's columns, if the fitted one is not."""
     known, report = fitted.assessment, None
     warnings = known.warnings
     if posed.held_out:
@@ -86,7 +89,7 @@ def fit_fields(fitted: Fitted[Any], posed: Posed, reason: str | None) -> dict[st
         "objective_history": read_only(np.array(fitted.history or [known.objective])),
         "warnings": warnings,
         "roles": posed.dataset.roles,
-        "rule": with_origin(fitted.rule, posed.dataset),
+        "rule": with_origin(rule or fitted.rule, posed.dataset),
         "floors": str(floors) if floors else None,
         "n_bins_reason": reason,
         "validation_efficiency": report.efficiency if report else None,

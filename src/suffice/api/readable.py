@@ -1,13 +1,16 @@
 """What fits of edges and of cuts share."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from suffice.api.problems import Request, fit_fields, with_validation
+from suffice.api.problems import Posed, Request, fit_fields, with_validation
+from suffice.api.recoding import Recoded, search_recoded
 from suffice.api.sources import ColumnNames, Dataset, is_paths, open_features, open_outcome
 from suffice.binning.fitting import Fitted, fit_planes, fit_rule
 from suffice.binning.floors import FloorError
@@ -18,6 +21,7 @@ from suffice.binning.search import trees
 from suffice.binning.search.edges import search_edges
 from suffice.binning.search.starting import TooFewRows
 from suffice.budget.choose import choose_readable
+from suffice.core import checks
 from suffice.core.blocks import NO_FEATURES, MemorySource
 from suffice.core.checks import bin_count
 from suffice.core.errors import InputError, listing
@@ -25,6 +29,10 @@ from suffice.core.limits import MOST_BINS
 from suffice.core.roles import WEIGHT
 from suffice.core.workers import Workers
 from suffice.rules.cuts import MOST_LEAVES
+from suffice.rules.inputs import InputType
+
+# The default floor of an outcome: this share, or in a large table this many times √rows.
+USUAL_SHARE, ROWS_PER_ROOT = 0.05, 1.5
 
 
 class RuleFamily(NamedTuple):
@@ -52,6 +60,7 @@ class FeatureData:
     columns: ColumnNames = None
     score_columns: ColumnNames = None
     on_cluster: bool = False
+    types: Sequence[InputType] = ()  # of the training rows, if these are for validation
 
     def open(self, what: str) -> Dataset:
         if self.outcome is None:
@@ -64,11 +73,14 @@ class FeatureData:
                 self.columns,
                 score_columns=self.score_columns,
                 on_cluster=self.on_cluster,
+                types=self.types,
                 what=what,
             )
         if self.scores is not None:
             raise InputError("Pass scores or an outcome, not both.")
-        return open_outcome(self.features, self.outcome, self.classes, self.weights, self.columns, what)
+        return open_outcome(
+            self.features, self.outcome, self.classes, self.weights, self.columns, what, self.types
+        )
 
     def open_validation(self, training: Dataset, what: str, given: Any) -> Dataset:
         """Open other rows, whose columns have the roles that they have in training."""
@@ -85,6 +97,7 @@ class FeatureData:
             weights=rest[1] if len(rest) > 1 else training.roles.one(WEIGHT),
             columns=training.feature_names,
             score_columns=training.source.names,
+            types=training.feature_types,
         )
         if self.outcome is None:
             return replace(other, scores=rest[0] if rest else None).open(what)
@@ -107,7 +120,7 @@ def fit_readable(
     workers: Workers,
 ) -> Any:
     """Return the family's `ReadableFit`. `dataset` is `data`, opened."""
-    count, reason = bin_count(n_bins, family.most_bins), None
+    count = bin_count(n_bins, family.most_bins)
     if family is EDGES and dataset.n_features != 1:
         names = f" ({listing(dataset.feature_names)})" if dataset.feature_names else ""
         raise InputError(
@@ -116,10 +129,40 @@ def fit_readable(
         )
     open_rows = partial(data.open_validation, dataset, family.reads)
     posed = with_validation(dataset, request, workers, validation, open_rows)
-    problem = posed.training
+    *preferred, last = _shares_to_try(posed.training, request, count)
+    for share in preferred:
+        with suppress(FloorError):
+            return _fit(family, posed, count, round_to, share)
+    return _fit(family, posed, count, round_to, last)
+
+
+def _shares_to_try(problem: Problem, request: Request, count: int | None) -> Iterator[float]:
+    """Bins of an outcome have a floor by default, or the best ones would be a few rows that happen to agree.
+
+    Since nobody asked for it, it gives way where the features cannot meet it.
+    """
+    if request.min_share is not None:
+        yield 0.0 if request.min_share == 0 else checks.share("min_share", request.min_share)
+        return
+    if problem.outcome and request.min_weight is None and request.min_effective_rows is None:
+        usual = min(USUAL_SHARE, ROWS_PER_ROOT / math.sqrt(problem.space.moments.n_rows), 0.5 / (count or 1))
+        yield from (float(f"{share:.2g}") for share in (usual, usual / 4))
+    yield 0.0
+
+
+def _fit(family: RuleFamily, posed: Posed, count: int | None, round_to: Any, share: float) -> Any:
+    dataset, problem, reason = posed.dataset, posed.training, None
+    if (weight := share * problem.space.moments.weight) > problem.floors.weight:
+        problem = replace(problem, floors=replace(problem.floors, weight=weight, share=share))
+        posed = posed._replace(training=problem)
 
     def search(smaller: Problem, rows: MemorySource, count: int) -> Any:
-        return family.search(smaller, rows, count, dataset.feature_names, round_to)
+        def on(numbers: MemorySource) -> Any:
+            return family.search(smaller, numbers, count, dataset.feature_names, round_to)
+
+        if not dataset.feature_types:
+            return on(rows)
+        return search_recoded(on, smaller, rows, dataset.feature_types, round_to)
 
     if count is None:
         count, reason = choose_readable(problem, search, family.most_auto)
@@ -128,10 +171,11 @@ def fit_readable(
     problem.space.check_bins(count + 1 if has_bin_for_missing else count)
     fitted = fit_rule(problem, sample, lambda smaller, rows: search(smaller, rows, count))
     compared = sample if family.most_rows == trees.MOST_ROWS else problem.sample(trees.MOST_ROWS)
+    rule = fitted.rule.rule if isinstance(fitted.rule, Recoded) else fitted.rule
     return family.result(
-        **fit_fields(fitted, posed, reason),
+        **fit_fields(fitted, posed, reason, rule),
         ceiling=None,
-        conditions=tuple(fitted.rule.conditions()),
+        conditions=tuple(rule.conditions()),
         free_form_efficiency=_free_form(problem, fitted, compared),
     )
 

@@ -103,6 +103,7 @@ def fit_edges(
     criterion: Criterion | None = None,
     round_to: Rounding = None,
     validation: Any = None,
+    min_share: float | None = None,
     min_weight: float | None = None,
     min_effective_rows: float | None = None,
     columns: ColumnNames = None,
@@ -132,6 +133,9 @@ def fit_edges(
         Allow only multiples of this step as edges.
     validation : a share, a table with the same columns, or `(values, scores[, weights])`, optional
         Rows to measure the rule on. A share holds out that part of the given rows.
+    min_share : float, optional
+        The least share of the weight in every bin. For an outcome without any other floor, by default 5%,
+        or less for many rows or bins, or if the features leave no choice.
     min_weight, min_effective_rows : float, optional
         The least Σw and (Σw)² / Σw² of every bin. With signed weights the second defaults to 9.
     columns : name, optional
@@ -155,7 +159,7 @@ def fit_edges(
     ('mass < 122', '122 <= mass < 128', 'mass >= 128')
     """
     data = FeatureData(values, scores, outcome, classes, weights, columns, on_cluster=scheduler is not None)
-    request = Request(criterion, min_weight, min_effective_rows, choose_seed(None, seed))
+    request = Request(criterion, min_weight, min_effective_rows, choose_seed(None, seed), min_share)
     with running(n_threads, scheduler) as workers:
         dataset = data.open(EDGES.reads)
         fit: EdgesFit = fit_readable(EDGES, data, dataset, n_bins, round_to, validation, request, workers)
@@ -174,6 +178,7 @@ def fit_cuts(
     criterion: Criterion | None = None,
     round_to: Rounding = None,
     validation: Any = None,
+    min_share: float | None = None,
     min_weight: float | None = None,
     min_effective_rows: float | None = None,
     columns: ColumnNames = None,
@@ -183,7 +188,9 @@ def fit_cuts(
 ) -> CutsFit:
     """Find the small tree of cuts on some features that keeps the most information.
 
-    A cut sends missing values to the side where they keep most, or parts them from all others.
+    Features may be numbers, booleans, dates or categories. A category's levels are ordered by their mean
+    scores, and cut in that order. A cut sends missing values to the side where they keep most, or parts
+    them from all others.
 
     Parameters
     ----------
@@ -204,6 +211,9 @@ def fit_cuts(
         Allow only multiples of this step as thresholds.
     validation : a share, a table with the same columns, or `(features, scores[, weights])`, optional
         Rows to measure the rule on. A share holds out that part of the given rows.
+    min_share : float, optional
+        The least share of the weight in every bin. For an outcome without any other floor, by default 5%,
+        or less for many rows or bins, or if the features leave no choice.
     min_weight, min_effective_rows : float, optional
         The least Σw and (Σw)² / Σw² of every bin. With signed weights the second defaults to 9.
     columns : names, optional
@@ -227,7 +237,7 @@ def fit_cuts(
     ('age < 60', 'age >= 60 and dose < 50', 'age >= 60 and dose >= 50')
     """
     data = FeatureData(features, scores, outcome, classes, weights, columns, on_cluster=scheduler is not None)
-    request = Request(criterion, min_weight, min_effective_rows, choose_seed(None, seed))
+    request = Request(criterion, min_weight, min_effective_rows, choose_seed(None, seed), min_share)
     with running(n_threads, scheduler) as workers:
         dataset = data.open(CUTS.reads)
         fit: CutsFit = fit_readable(CUTS, data, dataset, n_bins, round_to, validation, request, workers)

@@ -9,12 +9,26 @@ import numpy as np
 
 from suffice.core.arrays import Floats, Names
 from suffice.core.blocks import NO_FEATURES, MemorySource, Source, check_parameters, score_block
-from suffice.core.columns import Columns
+from suffice.core.columns import Columns, Kind
 from suffice.core.errors import InputError
 from suffice.core.frames import MemoryColumns, as_matrix, memory_columns
-from suffice.core.roles import FEATURE, FEATURES, LABEL, OUTCOME, SCORE, SCORES, WEIGHT, Named, Roles, resolve
+from suffice.core.roles import (
+    ANY_FEATURES,
+    FEATURE,
+    FEATURES,
+    LABEL,
+    OUTCOME,
+    SCORE,
+    SCORES,
+    WEIGHT,
+    Named,
+    Purpose,
+    Roles,
+    resolve,
+)
 from suffice.core.score_table import ScoreTable
 from suffice.core.values import as_vector, is_dask, require_finite
+from suffice.rules.inputs import FLAG, NUMBER, InputType
 
 ColumnNames = str | Sequence[str] | None
 
@@ -29,6 +43,7 @@ class Dataset:
     feature_names: Names = None
     n_features: int = 0
     outcome: Literal["classes", "number"] | None = None  # if the scores are those of an observed outcome
+    feature_types: Sequence[InputType] = ()  # if not all are numbers
     table: Columns | None = field(default=None, repr=False)  # that holds what a rule will read
 
 
@@ -90,9 +105,13 @@ def open_features(
     *,
     score_columns: ColumnNames = None,
     on_cluster: bool = False,
+    types: Sequence[InputType] = (),
     what: str,
 ) -> Dataset:
-    """Open features with their scores, which are columns of the same table or come from another."""
+    """Open features with their scores, which are columns of the same table or come from another.
+
+    `types` are those of the training rows, if these are for validation.
+    """
     table = open_columns(data, what)
     if table is not None and (scores is None or _is_same(scores, data) or _are_columns(scores, table)):
         given = score_columns or (scores if _are_columns(scores, table) else None)
@@ -100,8 +119,18 @@ def open_features(
             raise InputError(
                 f"Say which columns of {table.name} the rule may read with columns=, or pass the scores."
             )
-        features = columns or _choose_features(table, {SCORE: given}, None, weights).of(FEATURE)
-        return open_scores(table, weights, given, named={FEATURE: features}, on_cluster=on_cluster)
+        # Beside scores, text is more often a sample's name than a feature, so it counts only if named.
+        features = columns or _choose_features(table, {SCORE: given}, None, weights, FEATURES).of(FEATURE)
+        roles = resolve(table, {SCORE: given, FEATURE: features}, SCORES, table.own_name(weights) or weights)
+        if _are_numbers(table, roles.of(FEATURE)) and all(held in (NUMBER, FLAG) for held in types):
+            dataset = _dataset(table, None, roles, weights, None, on_cluster, "scores")
+            return replace(dataset, feature_types=_plain_types(table, roles.of(FEATURE)))
+        table = table.together([name for names in roles.used.values() for name in names])
+        values, types = _feature_values(table, roles.of(FEATURE), types)
+        dataset = _dataset(
+            table, None, replace(roles, used={**roles.used, FEATURE: ()}), weights, values, False, "scores"
+        )
+        return replace(dataset, roles=roles, feature_names=roles.of(FEATURE), feature_types=types)
     if scores is None:
         raise InputError(f"{what} has no named columns, so pass the scores, or an outcome.")
     other = scores if isinstance(scores, ScoreTable) else open_columns(scores, "scores") or scores
@@ -114,12 +143,25 @@ def open_features(
     roles = _choose_features(table, {}, columns, known)
     if is_here:
         weights = _select(table, roles.of(WEIGHT))
-    dataset = open_scores(other, weights, score_columns, beside=_select(table, roles.of(FEATURE)))
-    return replace(dataset, roles=dataset.roles.joined(roles), feature_names=roles.of(FEATURE), table=table)
+    values, types = _feature_values(table, roles.of(FEATURE), types)
+    dataset = open_scores(other, weights, score_columns, beside=values)
+    return replace(
+        dataset,
+        roles=dataset.roles.joined(roles),
+        feature_names=roles.of(FEATURE),
+        feature_types=types,
+        table=table,
+    )
 
 
 def open_outcome(
-    data: Any, outcome: Any, classes: bool | None, weights: Any, columns: ColumnNames, what: str
+    data: Any,
+    outcome: Any,
+    classes: bool | None,
+    weights: Any,
+    columns: ColumnNames,
+    what: str,
+    types: Sequence[InputType] = (),
 ) -> Dataset:
     """Open features with the scores of an observed outcome, which may be one of their table's columns."""
     from suffice.scores.outcome import outcome_scores
@@ -136,10 +178,13 @@ def open_outcome(
         outcome = table.read(roles.of(OUTCOME), labels=roles.of(OUTCOME) if classes else ())
     numbers = table.matrix(roles.of(WEIGHT)) if roles.of(WEIGHT) else _given_numbers(weights)
     scores = outcome_scores(outcome, numbers, classes=classes)
-    dataset = open_scores(scores, beside=table.matrix(roles.of(FEATURE)))
+    values, types = _feature_values(table, roles.of(FEATURE), types)
+    dataset = open_scores(scores, beside=values)
     assert isinstance(dataset.source, MemorySource)
     source = replace(dataset.source, places=table.locate)
-    return replace(dataset, source=source, roles=roles, feature_names=roles.of(FEATURE), table=table)
+    return replace(
+        dataset, source=source, roles=roles, feature_names=roles.of(FEATURE), feature_types=types, table=table
+    )
 
 
 def in_memory(dataset: Dataset, verb: str) -> MemorySource:
@@ -235,10 +280,32 @@ def _score_table(
     return table, resolve(table, {SCORE: columns or every, **named}, SCORES, weight)
 
 
-def _choose_features(table: Columns, named: Named, columns: ColumnNames, weights: Any) -> Roles:
+def _choose_features(
+    table: Columns, named: Named, columns: ColumnNames, weights: Any, purpose: Purpose = ANY_FEATURES
+) -> Roles:
     # To pass a lone column is to name it.
     chosen = columns or (table.columns if len(table.columns) == 1 else None)
-    return resolve(table, {**named, FEATURE: chosen}, FEATURES, table.own_name(weights) or weights)
+    return resolve(table, {**named, FEATURE: chosen}, purpose, table.own_name(weights) or weights)
+
+
+def _feature_values(
+    table: Columns, names: Sequence[str], types: Sequence[InputType]
+) -> tuple[Any, Sequence[InputType]]:
+    """Return the features as numbers, with their types. Text and dates are read whole."""
+    if _are_numbers(table, names) and all(held in (NUMBER, FLAG) for held in types):
+        return _select(table, names), _plain_types(table, names)
+    from suffice.api.features import encode_features
+
+    return encode_features(table.together(names), names, types)
+
+
+def _are_numbers(table: Columns, names: Sequence[str]) -> bool:
+    return not {Kind.TEXT, Kind.DATE} & set(table.kinds(names))
+
+
+def _plain_types(table: Columns, names: Sequence[str]) -> Sequence[InputType]:
+    types = tuple(FLAG if kind is Kind.FLAG else NUMBER for kind in table.kinds(names))
+    return types if FLAG in types else ()
 
 
 def _given_numbers(weights: Any) -> Any:

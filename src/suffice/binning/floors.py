@@ -29,6 +29,7 @@ class Floors:
     weight: float = 0.0
     effective_rows: float = 0.0
     column: int = WEIGHT  # of the totals
+    share: float = 0.0  # of the total, if that is how `weight` was given
 
     @classmethod
     def given(cls, min_weight: float | None, min_effective_rows: float | None, signed: bool) -> Self:
@@ -41,7 +42,8 @@ class Floors:
         return bool(self.weight > 0 or self.effective_rows > 0)
 
     def __str__(self) -> str:
-        floors = {"min_weight": self.weight, "min_effective_rows": self.effective_rows}
+        floors = {"min_share": self.share} if self.share else {"min_weight": self.weight}
+        floors["min_effective_rows"] = self.effective_rows
         return (
             " and ".join(f"{name}={value:g}" for name, value in floors.items() if value)
             or "a positive weight"

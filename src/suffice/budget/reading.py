@@ -103,6 +103,8 @@ def read_readable(curve: Curve) -> Reading:
         "or are within its noise. "
         f"The best was {kept[best]:.1%}, among counts up to {curve.counts[-1]}."
     )
+    if curve.bands[best, 0] <= 0:
+        reason += " That is within noise of nothing, so these bins may mean nothing."
     return Reading(n_bins, "smooth", reason)
 
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from suffice.cli.each import TOGETHER, Each, bin_each
 from suffice.cli.options import (
     ALL_SCORES,
     PLAIN_SEARCH,
@@ -34,6 +35,8 @@ def bin_events(
     outcome: str | None = None,
     classes: bool = False,
     holdout: float | None = None,
+    min_share: float | None = None,
+    each: Each = TOGETHER,
     report: Report = None,
     as_json: AsJson = False,
     scoring: Scoring = ALL_SCORES,
@@ -61,7 +64,10 @@ def bin_events(
     classes
         The outcome's numbers are names of classes.
     holdout
-        Hold out this share of the rows, and measure the rule on them. With --outcome, 0.25 by default.
+        Hold out this share of the rows, and measure the rule on them. With --outcome, 0.25 by default, and
+        the rule is then fitted again on all rows.
+    min_share
+        The least share of the weight in a bin of edges, cuts or an outcome, such as 0.05.
     """
     from suffice.api import rules
 
@@ -71,22 +77,45 @@ def bin_events(
         raise InputError("Give --edges or --cuts, not both.")
     if (round_to and not (edges or cuts or outcome)) or (classes and not outcome):
         raise InputError("--round-to needs --edges, --cuts or --outcome, and --classes needs --outcome.")
+    if min_share is not None and not (edges or cuts or outcome):
+        raise InputError("--min-share needs --edges, --cuts or --outcome.")
+    if each != TOGETHER and not (each.each and outcome):
+        raise InputError("The options for each feature need both --each and --outcome.")
     table = reading.open(files)
     check_outputs([output, report], table.paths)
     features = [edges] if edges else names(cuts, table.columns)
     if outcome:
-        from suffice.api.outcome_fit import fit_outcome
-        from suffice.api.problems import Request
-        from suffice.api.readable import CUTS, FeatureData
-
         if scoring != ALL_SCORES:
             raise InputError(
                 "--outcome takes none of --scores, --interest, --prior, --trace and --scheduler."
             )
         # Among observed data a column called "weight" may be in kilograms, so it must be asked for.
         weights = search.weights(table, ()) if search.weight or search.unweighted else None
+        if each.each:
+            if count != "auto" or holdout is not None or search.min_weight or search.min_effective_rows:
+                raise InputError(
+                    "--each chooses each count, and holds out every row in turn. Give --max-bins and "
+                    "--min-share in place of --bins, --holdout, --min-weight and --min-effective-rows."
+                )
+            given: dict[str, Any] = {
+                "weights": weights,
+                "columns": features or None,
+                "classes": classes or None,
+            }
+            given |= {
+                "min_share": min_share,
+                "round_to": step,
+                "seed": search.seed,
+                "n_threads": search.threads,
+            }
+            bin_each(table, outcome, each, given, reading, output, report, as_json)
+            return
+        from suffice.api.outcome_fit import fit_outcome
+        from suffice.api.problems import Request
+        from suffice.api.readable import CUTS, FeatureData
+
         data = FeatureData(table, outcome=outcome, classes=classes or None, weights=weights, columns=features)
-        request = Request(None, search.min_weight, search.min_effective_rows, search.seed)
+        request = Request(None, search.min_weight, search.min_effective_rows, search.seed, min_share)
         fit = fit_outcome(data, CUTS if cuts else None, count, step, holdout, request, search.threads)
     else:
         scores = names(scoring.scores, table.columns) or None
@@ -95,11 +124,20 @@ def bin_events(
         if features:
             verb = rules.fit_edges if edges else rules.fit_cuts
             fit = verb(
-                table, scores and list(map(table.find, scores)), columns=features, round_to=step, **options
+                table,
+                scores and list(map(table.find, scores)),
+                columns=features,
+                round_to=step,
+                min_share=min_share,
+                **options,
             )
         else:
             fit = rules.fit_quantizer(table, columns=scores, **options)
     summary = fit.summary().extended([("Rule", output)] if output else [])
+    if outcome and fit.validation_report:
+        summary = summary.extended(
+            [("Fitted on", "all rows; the held-out figure is from a fit without those")]
+        )
     if output:
         fit.save(output, inputs=table.paths)
     if report:

@@ -33,6 +33,7 @@ class Purpose(NamedTuple):
 
 SCORES = Purpose(SCORE, frozenset([Kind.NUMBER]), "--scores", True)
 FEATURES = Purpose(FEATURE, frozenset([Kind.NUMBER, Kind.FLAG]), "--cuts", False)
+ANY_FEATURES = FEATURES._replace(kinds=FEATURES.kinds | {Kind.DATE, Kind.TEXT})
 SIMULATED_FEATURES = FEATURES._replace(option="--features", has_weights=True)
 
 

@@ -5,8 +5,8 @@ computed from them has its usual scatter, whatever the unit and the spread of th
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 from scipy.special import gammaincinv, stdtrit
@@ -14,11 +14,13 @@ from scipy.special import gammaincinv, stdtrit
 from suffice.core.arrays import Floats
 
 ROWS, WEIGHT, SQUARES, FIRST = range(4)  # the count, Σw, Σw², and where each family's own sums begin
-SCORE, SUM, SUM_W, SUM_Y, SUM_WY = range(FIRST, FIRST + 5)  # Σwz, Σwy, Σw²y, Σwy² and Σw²y² of a number
-OBSERVED, OBSERVED_W, EXPECTED = range(SUM, SUM + 3)  # Σwδ, Σw²δ and ΣwΛ of survival times
+SCORE, SCORE_SQUARES = FIRST, FIRST + 1  # Σwz and Σwz², of numbers and of survival times
+SUM, SUM_W, SUM_Y, SUM_WY = range(FIRST + 2, FIRST + 6)  # Σwy, Σw²y, Σwy² and Σw²y² of a number
+OBSERVED, EXPECTED, OBSERVED_W = range(FIRST + 2, FIRST + 5)  # Σwδ, ΣwΛ and Σw²δ of survival times
 
 LEVEL = 0.95
 Z = 1.959963984540054
+LEAST_VARIANCE = 1e-9  # of the whole; any less is rounding
 TINY = 1e-300
 
 
@@ -31,8 +33,17 @@ class Estimates(NamedTuple):
     woe: Floats
 
 
+@dataclass(frozen=True, eq=False)
 class Family(ABC):
+    """By default a bin is scored as the mean of a normal z, whose variance is `variance`."""
+
     measure: ClassVar[str]  # what a bin's value is called
+    variance: float = field(default=1.0, kw_only=True)
+
+    def among(self, totals: Floats) -> Self:
+        """Return the family with the noise of some of the rows, which may be unlike that of all."""
+        mean, square = totals[[SCORE, SCORE_SQUARES]] / totals[WEIGHT]
+        return replace(self, variance=max(float(square - mean**2), LEAST_VARIANCE))
 
     @property
     def degrees(self) -> int:
@@ -50,21 +61,23 @@ class Family(ABC):
 
     def likelihood(self, totals: Floats) -> Floats:
         """Return each bin's log likelihood, apart from terms that no binning changes."""
-        return np.asarray(totals[SCORE] ** 2 / (2 * np.maximum(totals[WEIGHT], TINY)))
+        return np.asarray(totals[SCORE] ** 2 / (2 * self.variance * np.maximum(totals[WEIGHT], 1e-12)))
 
     def scores(self, totals: Floats) -> Floats:
         """Return sums `[outputs, ...]` whose squares over the weight add up to Pearson's χ²."""
-        return totals[SCORE : SCORE + 1]
+        return np.asarray(totals[SCORE : SCORE + 1] / self.variance**0.5)
 
     def resampled(self, totals: Floats, n_draws: int, rng: np.random.Generator) -> Floats:
         """Return `[statistics, draws, cells]`, as other samples might have filled the cells."""
         drawn = np.repeat(totals[:, None], n_draws, axis=1)
-        drawn[SCORE] += np.sqrt(totals[WEIGHT]) * rng.normal(size=drawn.shape[1:]) * self.scatter(totals)
+        filled = totals[:, totals[WEIGHT] > 0]
+        degrees = filled[WEIGHT].sum() - filled.shape[1]
+        within = max((filled[SCORE_SQUARES] - filled[SCORE] ** 2 / filled[WEIGHT]).sum(), 0.0)
+        # Cells of one row show no scatter, and then that between them must do.
+        has_repeats = degrees > filled[WEIGHT].sum() / 2
+        variance = within / degrees if has_repeats else self.among(totals.sum(axis=1)).variance
+        drawn[SCORE] += np.sqrt(totals[WEIGHT] * variance) * rng.normal(size=drawn.shape[1:])
         return drawn
-
-    def scatter(self, totals: Floats) -> float:
-        """Return the scatter of the scores within the cells, relative to their whole scatter."""
-        return 1.0
 
     @abstractmethod
     def mean(self, totals: Floats) -> Floats:
@@ -104,6 +117,9 @@ class Rates(Family):
     @property
     def n_searched(self) -> int:
         return FIRST + len(self.classes)
+
+    def among(self, totals: Floats) -> Self:
+        return replace(self, shares=np.maximum(totals[FIRST : self.n_searched] / totals[WEIGHT], 1e-12))
 
     def from_sums(self, sums: Floats) -> Floats:
         terms = np.ascontiguousarray(sums.transpose(-1, -2, *range(sums.ndim - 2)))
@@ -175,7 +191,7 @@ class Rates(Family):
         )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Means(Family):
     """A number. Its y is measured from `centre` in units of `spread`, and z is y with its tails drawn in."""
 
@@ -186,12 +202,6 @@ class Means(Family):
 
     def mean(self, totals: Floats) -> Floats:
         return np.asarray(totals[SUM] / np.maximum(totals[WEIGHT], TINY))
-
-    def scatter(self, totals: Floats) -> float:
-        filled = totals[WEIGHT] > 0
-        within = totals[SUM_Y].sum() - (totals[SUM, filled] ** 2 / totals[WEIGHT, filled]).sum()
-        degrees = totals[WEIGHT].sum() - filled.sum()
-        return float(np.sqrt(max(within, 0.0) / degrees)) if degrees > totals[WEIGHT].sum() / 2 else 1.0
 
     def held_out(self, trained: Floats, tested: Floats) -> float:
         overall = trained[SUM].sum() / trained[WEIGHT].sum()
@@ -219,7 +229,7 @@ class Means(Family):
         return float((totals[WEIGHT] * (self.mean(totals) - overall) ** 2).sum() / totals[SUM_Y].sum())
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Hazards(Family):
     """Survival times. z is a row's log-rank score: its event δ less the cumulative hazard Λ at its time."""
 

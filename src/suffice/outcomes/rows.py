@@ -70,7 +70,7 @@ class OutcomeRows:
         y, centre, spread = _standardised(values / unit, weighting)
         z = _standardised(_drawn_in(y, weighting.rows), weighting)[0]
         w, squares = weighting.scaled(z**2)
-        terms = [weighting.rows, w, squares, w * z, w * y, squares * y, w * y**2, squares * y**2]
+        terms = [weighting.rows, w, squares, w * z, w * z**2, w * y, squares * y, w * y**2, squares * y**2]
         return cls._of_one_class(Means(centre * unit, spread * unit), terms, None, seed)
 
     @classmethod
@@ -82,7 +82,7 @@ class OutcomeRows:
             raise InputError("Every row at risk has its event at the same time, so no bin can differ.")
         z = _standardised(events - hazard, weighting)[0]
         w, squares = weighting.scaled(z**2)
-        terms = [weighting.rows, w, squares, w * z, w * events, squares * events, w * hazard]
+        terms = [weighting.rows, w, squares, w * z, w * z**2, w * events, w * hazard, squares * events]
         return cls._of_one_class(Hazards(), terms, events.astype(np.int32), seed)
 
     @classmethod

@@ -1,5 +1,6 @@
 """From the totals of a feature's cells to its bins, with a place for special codes and missing values."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -25,13 +26,15 @@ def group_cells(totals: Floats, n_ordinary: int, is_ordered: bool, settings: Set
     family, floors = settings.family, settings.floors(float(totals[WEIGHT].sum()))
     totals = totals[: family.n_searched]
     ordinary, extra = totals[:, :n_ordinary], totals[:, n_ordinary:]
-    margin, own, trend = (split_ordered if is_ordered else split_levels)(ordinary, floors, settings)
+    is_apart, whole = extra[WEIGHT] > 0, ordinary.sum(axis=1, keepdims=True)
+    local = settings
+    if is_apart.any() and whole[WEIGHT, 0]:
+        local = replace(settings, family=family.among(whole[:, 0]))
+    margin, own, trend = (split_ordered if is_ordered else split_levels)(ordinary, floors, local)
     bins = np.full(totals.shape[1], -1, np.int32)
     bins[:n_ordinary] = 0 if own is None else own
     n_intervals = 1 if own is None else int(own.max()) + 1
-    is_apart = extra[WEIGHT] > 0
     if is_apart.any():
-        whole = ordinary.sum(axis=1, keepdims=True)
         gains = family.likelihood(extra) + family.likelihood(whole) - family.likelihood(extra + whole)
         is_large = hold(floors, extra) & hold(floors, whole)
         margins = np.where(is_large, gains - settings.price(FEWEST_FALSE_ALARMS), -np.inf)

@@ -181,9 +181,9 @@ class BinnedFeatures(Result, Mapping[str, FeatureBins]):
         columns, useful = self._columns(p_values), self._with_bins()
         verdict = f"None of the {counted(len(self), 'feature')} stands out from noise."
         if useful:
-            verdict = (
-                f"Bins found for {len(useful):,} of {counted(len(self), 'feature')}. {useful[0]} says most."
-            )
+            verdict = f"Bins found for {len(useful):,} of {counted(len(self), 'feature')}."
+        if len(useful) > 1:
+            verdict += f" {useful[0]} says most."
         columns["held_out_gain"] = [round(1e3 * gain, 2) for gain in columns["held_out_gain"]]
         columns["information_value"] = [round(value, 4) for value in columns["information_value"]]
         columns["trend"] = [trend or "" for trend in columns["trend"]]

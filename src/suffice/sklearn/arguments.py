@@ -1,5 +1,6 @@
 """Checks that the estimators share, in the terms that scikit-learn expects."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -9,7 +10,7 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
 from suffice.core.arrays import Floats
-from suffice.core.errors import InputError
+from suffice.core.errors import InputError, SufficeWarning
 from suffice.core.frames import named_columns
 
 
@@ -33,6 +34,14 @@ def checked_target(y: Any) -> Any:
     if y is None:
         raise InputError("Binning features requires y to be passed, but the target y is None. Pass y.")
     return y if hasattr(y, "__len__") else np.asarray(y)
+
+
+def usual_count(rank: int) -> int:
+    return max(8, 2 * rank + 2)
+
+
+def quietly() -> Any:
+    return warnings.catch_warnings(action="ignore", category=SufficeWarning)
 
 
 def count_distinct(rows: Floats, enough: int) -> int:

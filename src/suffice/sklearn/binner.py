@@ -1,7 +1,6 @@
 """A transformer that puts each row in one of a few bins."""
 
-import warnings
-from dataclasses import replace
+from datetime import date
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
@@ -11,18 +10,24 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 import suffice
-from suffice.core.arrays import Floats, Positions
-from suffice.core.checks import one_of
+from suffice.core.arrays import Floats
+from suffice.core.checks import one_of, share
+from suffice.core.columns import Kind
 from suffice.core.errors import InputError
+from suffice.core.frames import memory_columns
 from suffice.core.limits import MOST_BINS
-from suffice.sklearn.arguments import as_input_error, checked_weights, comparable, count_distinct
+from suffice.sklearn.arguments import (
+    as_input_error,
+    checked_table,
+    checked_target,
+    checked_weights,
+    count_distinct,
+    quietly,
+    usual_count,
+)
 
 if TYPE_CHECKING:
     from suffice.binning.criteria import Criterion
-
-USUAL_BINS = 8
-MOST_CODED_CLASSES = 20
-MOST_MERGED_ROWS = 10_000
 
 
 class InformationBinner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -30,21 +35,26 @@ class InformationBinner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
 
     Without `y`, the columns are scores and the bins are free-form (`fit_quantizer`). With `y`, they are
     features, and the bins are the edges (one column) or cuts (several) that say most about it.
+    Features may be numbers, booleans, dates or text, and any of them may be missing.
 
     Parameters
     ----------
     n_bins : int or "auto", optional
-        By default 8, or twice the rank plus 2 if that is more, but no more than the distinct rows.
+        For scores, by default 8, or twice the rank plus 2 if that is more. A lone feature gets the bins that
+        `bin_features` gives it, and several get √rows / 4, within 2 and that number.
     columns : {"auto", "scores", "features"}
         What `X` holds. "scores" ignores `y`, for a pipeline whose later steps need one.
     encode : {"ordinal", "onehot", "onehot-dense"}
         One column of bin numbers, or a sparse or dense column for each bin.
     classes : bool, optional
-        Whether `y` names classes. By default as for `outcome_scores`, and also if it has up to 20 integers.
+        Whether `y` names classes. By default text, booleans, categoricals and two distinct numbers do.
     criterion : optional
         `DOptimality()`, or `NormalizedTrace()` when `y` has more classes than there are bins.
-    min_weight, min_effective_rows, n_threads : optional
-        As for `fit_quantizer`.
+    min_share : float, optional
+        The least share of the weight in a bin of features. Without any other floor, by default up to 5%.
+    min_weight, min_effective_rows : float, optional
+        The least Σw and (Σw)² / Σw² of every bin.
+    n_threads : int, optional
     random_state : int, RandomState or None
 
     Attributes
@@ -70,6 +80,7 @@ class InformationBinner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         encode: Literal["ordinal", "onehot", "onehot-dense"] = "ordinal",
         classes: bool | None = None,
         criterion: "Criterion | None" = None,
+        min_share: float | None = None,
         min_weight: float | None = None,
         min_effective_rows: float | None = None,
         random_state: Any = 0,
@@ -80,6 +91,7 @@ class InformationBinner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         self.encode = encode
         self.classes = classes
         self.criterion = criterion
+        self.min_share = min_share
         self.min_weight = min_weight
         self.min_effective_rows = min_effective_rows
         self.random_state = random_state
@@ -91,10 +103,14 @@ class InformationBinner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         one_of("encode", self.encode, ["ordinal", "onehot", "onehot-dense"])
         if self.columns == "features" and y is None:
             raise InputError("Binning features requires y to be passed, but the target y is None. Pass y.")
-        values = self._values(X, ensure_min_samples=2)
-        weights = checked_weights(sample_weight, len(values))
-        names = tuple(getattr(self, "feature_names_in_", [f"x{j}" for j in range(values.shape[1])]))
-        counted = values if weights is None else values[weights != 0]
+        is_scores = y is None or self.columns == "scores"
+        if not is_scores and _holds_labels_or_dates(X):
+            table, names, n_rows = checked_table(self, X, reset=True)
+        else:
+            table = self._values(X, ensure_min_samples=2)
+            names = list(getattr(self, "feature_names_in_", [f"x{j}" for j in range(table.shape[1])]))
+            n_rows = len(table)
+        weights = checked_weights(sample_weight, n_rows)
         options: dict[str, Any] = {
             "n_bins": self.n_bins,
             "weights": weights,
@@ -104,18 +120,14 @@ class InformationBinner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
             "seed": _seed(self.random_state),
             "n_threads": self.n_threads,
         }
-        if y is None or self.columns == "scores":
-            table = suffice.ScoreTable(values, names)
-            if self.n_bins is None:
-                with _quietly():
-                    rank = suffice.information_report(table, np.zeros(len(values), int), weights).rank
-                options["n_bins"] = _default_count(counted, rank, MOST_BINS)
-            fit = suffice.fit_quantizer(table, **options)
-            self.rule_, self.report_ = fit.rule, fit.report
+        if is_scores:
+            self.rule_, self.report_ = self._fit_scores(suffice.ScoreTable(table, tuple(names)), options)
         else:
-            # Named afterwards, since the verbs would take a feature called "weight" for the weights.
-            rule, self.report_ = self._fit_features(values, counted, y, options)
-            self.rule_ = replace(rule, names=names)
+            from suffice.sklearn.features import fit_features
+
+            outcome = checked_target(y)
+            options["min_share"] = self.min_share
+            self.rule_, self.report_ = fit_features(table, names, n_rows, outcome, self.classes, options)
         self.n_bins_ = self.rule_.n_bins
         self._n_features_out = 1 if self.encode == "ordinal" else self.n_bins_
         return self
@@ -123,7 +135,9 @@ class InformationBinner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     def transform(self, X: Any) -> Any:
         """Return each row's bin, as `encode` says."""
         check_is_fitted(self)
-        labels = self.rule_.assign(self._values(X, reset=False), n_threads=self.n_threads)
+        reads_numbers = all(held.kind == "number" for held in self.rule_.types)
+        rows = self._values(X, reset=False) if reads_numbers else checked_table(self, X, reset=False)[0]
+        labels = self.rule_.assign(rows, n_threads=self.n_threads)
         if self.encode == "ordinal":
             return labels[:, None]
         starts = np.arange(len(labels) + 1)
@@ -147,62 +161,29 @@ class InformationBinner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         with as_input_error():
             return np.asarray(validate_data(self, X, dtype=np.float64, ensure_all_finite=finite, **checks))
 
-    def _fit_features(
-        self, values: Floats, counted: Floats, y: Any, options: dict[str, Any]
-    ) -> tuple[Any, Any]:
-        from suffice.rules.cuts import MOST_LEAVES
-
-        y, classes = y if hasattr(y, "__len__") else np.asarray(y), self.classes
-        with as_input_error():
-            outcomes = np.asarray(y)
-        if classes is None and outcomes.dtype.kind in "iu":
-            classes = len(np.unique(outcomes)) <= MOST_CODED_CLASSES or None
+    def _fit_scores(self, scores: Any, options: dict[str, Any]) -> tuple[Any, Any]:
         weights = options["weights"]
-        scores = suffice.outcome_scores(y, weights, classes=classes)
-        if len(scores) != len(values):
-            raise InputError(
-                f"y has {len(scores):,} rows, but X has {len(values):,}. Give one outcome for each."
-            )
-        rank, is_lone = len(scores.names), counted.shape[1] == 1
+        if self.min_share is not None:
+            total = len(scores) if weights is None else weights.sum()
+            options["min_weight"] = max(self.min_weight or 0.0, share("min_share", self.min_share) * total)
         if self.n_bins is None:
-            present = counted[~np.isnan(counted[:, 0])] if is_lone else counted
-            options["n_bins"] = _default_count(present, rank, MOST_LEAVES)
-        if (
-            self.criterion is None
-            and isinstance(count := options["n_bins"], int | np.integer)
-            and count <= rank
-        ):
-            options["criterion"] = suffice.NormalizedTrace()  # the determinant would be zero for any bins
-        verb = suffice.fit_edges if is_lone else suffice.fit_cuts
-        is_signed = weights is not None and weights.min() < 0
-        if len(values) > MOST_MERGED_ROWS or is_signed or self.min_effective_rows or self.n_bins == "auto":
-            fit = verb(values, scores, **options)
-            return fit.rule, fit.report
-        # On few rows many cuts tie, and rounding picks among them. Merged and sorted, the rows give one
-        # rule however they were ordered, repeated or weighted. Options that count rows forbid merging.
-        rows, options["weights"] = _merged(np.column_stack([values, scores.values]), weights)
-        merged = suffice.outcome_scores(outcomes[rows], options["weights"], classes=rank > 1 or classes)
-        with _quietly():
-            rule = verb(values[rows], replace(merged, names=scores.names), **options).rule
-        return rule, suffice.information_report(scores, rule.assign(values), criterion=options["criterion"])
+            with quietly():
+                rank = suffice.information_report(scores, np.zeros(len(scores), int), weights).rank
+            counted = scores.values if weights is None else scores.values[weights != 0]
+            options["n_bins"] = max(count_distinct(counted, min(usual_count(rank), MOST_BINS)), 1)
+        fit = suffice.fit_quantizer(scores, **options)
+        return fit.rule, fit.report
 
 
-def _default_count(rows: Floats, rank: int, limit: int) -> int:
-    return max(count_distinct(rows, min(max(USUAL_BINS, 2 * rank + 2), limit)), 1)
-
-
-def _merged(rows: Floats, weights: Floats | None) -> tuple[Positions, Floats]:
-    """Return where each distinct row with weight first occurs, in sorted order, and its total weight."""
-    _, first, groups = np.unique(comparable(rows), axis=0, return_index=True, return_inverse=True)
-    totals = np.bincount(groups.ravel(), weights).astype(np.float64)
-    return first[totals > 0], totals[totals > 0]
+def _holds_labels_or_dates(X: Any) -> bool:
+    if (named := memory_columns(X, "X")) is not None:
+        return bool({Kind.TEXT, Kind.DATE, Kind.FLAG} & set(named.kinds(named.columns)))
+    cells = np.array(X, object) if isinstance(X, list | tuple) else X
+    kind = getattr(getattr(cells, "dtype", None), "kind", None)
+    return kind in ("U", "M") or (kind == "O" and any(isinstance(cell, str | date) for cell in cells.flat))
 
 
 def _seed(random_state: Any) -> Any:
     with as_input_error():
         is_number = isinstance(random_state, int | np.integer)
         return random_state if is_number else check_random_state(random_state).randint(2**31 - 1)
-
-
-def _quietly() -> Any:
-    return warnings.catch_warnings(action="ignore", category=suffice.SufficeWarning)

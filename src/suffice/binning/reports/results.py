@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
+import numpy as np
+
 from suffice.binning.reports.assess import Assessment
 from suffice.binning.reports.base import TableResult
 from suffice.binning.reports.report import InformationReport
@@ -11,6 +13,7 @@ from suffice.core.arrays import Floats, Labels
 from suffice.core.errors import InputError
 from suffice.core.files import PathLike
 from suffice.core.frames import as_matrix
+from suffice.core.workers import Workers
 from suffice.display.summary import Summary
 from suffice.rules.base import Rule
 from suffice.rules.conditions import conditions_grid
@@ -273,9 +276,9 @@ class EdgesFit(ReadableFit[EdgeRule]):
         """Draw a histogram of any values, coloured by bin."""
         from suffice.display.bin_plots import draw_edges
 
-        column = as_matrix(values, "values", self.rule.names)[0][:, 0]
+        column, name = _axis(self.rule, 0, self.rule.read(values)[:, 0])
         heights = None if weights is None else as_matrix(weights, "weights")[0][:, 0]
-        return draw_edges(column, heights, self.edges, (self.rule.names or ["value"])[0], ax)
+        return draw_edges(column, heights, _axis(self.rule, 0, self.edges)[0], name, ax)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -315,7 +318,15 @@ class CutsFit(ReadableFit[CutRule]):
         """Draw any rows over the two features that are cut first, coloured by bin."""
         from suffice.display.bin_plots import draw_rows
 
-        values, rule = as_matrix(features, "features", self.rule.names)[0], self.rule
+        values, rule = self.rule.read(features), self.rule
         shown = list(dict.fromkeys([*(cut.feature for cut in rule.cuts), *range(rule.n_features)]))[:2]
-        names = [rule.names[j] if rule.names else f"feature_{j}" for j in shown]
-        return draw_rows(values[:, shown], rule.assign(values), names, ax)
+        columns, names = zip(*(_axis(rule, j, values[:, j]) for j in shown), strict=True)
+        return draw_rows(np.column_stack(columns), rule.label(values, Workers(1)), names, ax)
+
+
+def _axis(rule: Rule, column: int, values: Floats) -> tuple[Floats, str]:
+    """Return an encoded input as a plot shows it, with the axis' name."""
+    name, kind = rule.column_names()[column], rule.types[column].kind
+    if kind == "date":
+        return 1970 + values / 365.2425, f"{name} (year)"
+    return values, f"{name} (group of labels)" if kind == "category" else name
