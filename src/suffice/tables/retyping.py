@@ -12,9 +12,13 @@ from suffice.tables.numbers import Spelling, is_missing, parse_flags
 from suffice.tables.table import Table
 
 _WHOLE = r"^(?:0|-?[1-9][0-9]*)$"
-_FLOAT = r"^-?(?:0|[1-9][0-9]*)(?:\.([0-9]+))?([eE][-+]?[0-9]+)?$"
-_INFINITE = r"^-?(?i:inf|infinity)$"
-_MOST_DIGITS = 17
+# Not 1E5, which may be a code, nor a whole number that is too long to stay exact.
+_FLOAT = (
+    r"^-?(?:(?:0|[1-9][0-9]*)\.[0-9]+(?:[eE][-+]?[0-9]+)?"
+    r"|(?:0|[1-9][0-9]{0,14})(?:[eE][-+][0-9]+)?|(?i:inf|infinity))$"
+)
+_OVER_17_DIGITS = r"[1-9](?:\.?[0-9]){16,}\.?[1-9]0*$"
+_PADDED = r"\.[0-9]+0(?:[eE]|$)"
 
 
 class _Evidence:
@@ -25,9 +29,15 @@ class _Evidence:
         self.n_decimals: set[int] = set()
         self.is_padded = False
 
-    def add_decimals(self, decimals: pl.Series) -> None:
-        self.n_decimals.update(decimals.str.len_bytes().unique())
-        self.is_padded |= bool(decimals.str.contains(".0$").any())
+    def add_floats(self, cells: pl.Series) -> None:
+        self.is_padded = self.is_padded or bool(cells.str.contains(_PADDED).any())
+        # The first few cells usually show that the number of decimals varies.
+        for part in (cells.head(100), cells):
+            if len(self.n_decimals) < 2:
+                finite = part.filter(part.str.contains("[0-9]"))
+                self.n_decimals.update(
+                    finite.str.extract(r"\.([0-9]+)").str.len_bytes().fill_null(0).unique()
+                )
 
     @property
     def has_telling_zeros(self) -> bool:
@@ -79,6 +89,14 @@ def _narrowest(file: FileCells, position: int, cells: pl.Series, evidence: _Evid
     [kind] = file.kinds([position])
     if kind is Kind.TEXT:
         return pl.String()
+    # Floats as a program writes them need none of the slower tests.
+    is_plain = kind is Kind.NUMBER and file.spelling(position) in (Spelling.POINT, Spelling.NO_COMMA)
+    if (
+        is_plain
+        and cells.head(100).str.contains(".", literal=True).any()
+        and _are_floats(cells.drop_nulls(), evidence)
+    ):
+        return pl.Float64()
     filled = cells.filter(~is_missing(cells)).str.strip_chars()
     if filled.is_empty():
         return pl.Null() if kind is not Kind.EMPTY else pl.String()
@@ -91,27 +109,27 @@ def _narrowest(file: FileCells, position: int, cells: pl.Series, evidence: _Evid
         dtype = pl.Int64()
         if evidence:
             evidence.n_decimals.add(0)
-    elif kind is Kind.NUMBER and (evidence is None or _are_floats(filled, file.spelling(position), evidence)):
+    elif kind is Kind.NUMBER and (
+        evidence is None or _are_floats(_respelled(filled, file.spelling(position)), evidence)
+    ):
         dtype = pl.Float64()
     else:
         return pl.String()
     return pl.String() if as_type(file, position, filled, dtype).has_nulls() else dtype
 
 
-def _are_floats(cells: pl.Series, spelling: Spelling, evidence: _Evidence) -> bool:
+def _are_floats(cells: pl.Series, evidence: _Evidence | None) -> bool:
     """A float would lose the sign of 12%, the spelling of the code 1E5, and the end of a long number."""
-    thousands, decimal = (".", ",") if spelling is Spelling.COMMA else (",", ".")
-    cells = cells.str.replace_many({"−": "-", decimal: ".", thousands: "", "\u00a0": "", "\u202f": ""})
-    cells = cells.filter(~cells.str.contains(_INFINITE))
-    if not cells.str.contains(_FLOAT).all():
+    if not cells.str.contains(_FLOAT).all() or cells.str.contains(_OVER_17_DIGITS).any():
         return False
-    decimals, exponents = cells.str.extract_groups(_FLOAT).struct.unnest().get_columns()
-    has_exponent = exponents.is_not_null()
-    is_code = cells.str.contains("^[0-9]+[eE][0-9]+$")
-    digits = cells.filter(~has_exponent).str.replace_all(r"^[-0.]+|\.", "").str.strip_chars_end("0")
-    is_inexact = decimals.is_null() & ~has_exponent & (cells.str.len_bytes() > 15)
-    evidence.add_decimals(decimals.fill_null("").filter(decimals.is_not_null() | ~has_exponent))
-    return not (is_code.any() or is_inexact.any() or (digits.str.len_bytes() > _MOST_DIGITS).any())
+    if evidence:
+        evidence.add_floats(cells)
+    return True
+
+
+def _respelled(cells: pl.Series, spelling: Spelling) -> pl.Series:
+    thousands, decimal = (".", ",") if spelling is Spelling.COMMA else (",", ".")
+    return cells.str.replace_many({"−": "-", decimal: ".", thousands: "", "\u00a0": "", "\u202f": ""})
 
 
 def _common(table: Table, name: str, dtypes: set[pl.DataType]) -> pl.DataType:

@@ -29,7 +29,7 @@ def root_types(table: Table, columns: Sequence[str], dtypes: Sequence[pl.DataTyp
             )
     exact = [name for name, dtype in types.items() if dtype.is_integer() or dtype == pl.Boolean]
     with_gaps, too_long = set(), set()
-    for file, positions, chunk in table.chunks(exact):
+    for file, positions, chunk in table.chunks(exact) if exact else ():
         for name, position, cells in zip(exact, positions, chunk.columns, strict=True):
             values = as_type(file, position, cells, types[name]).cast(pl.Float64)
             if values.has_nulls():
