@@ -21,7 +21,8 @@ RIDGE = 1e-11
 PLACEHOLDER = 1e-4  # events
 # Other minima are looked for at these pulls, in standard deviations.
 PULLS = np.linspace(-4, 4, 161)
-MOST_RESTARTS = 3  # that fail in a row
+MOST_DIPS, MOST_SCATTERED = 3, 6
+SCATTERING_WORK = 2e8  # multiplications in one step from each of those starts
 
 
 class Minimum(NamedTuple):
@@ -66,36 +67,39 @@ class Fit:
         total += pulls @ parameters.precision
         return float(total) if np.isfinite(total) else math.inf
 
-    def minimise(self, start: Floats, strength: float) -> Minimum:
-        """Descend to the nearest minimum."""
-        point = start.copy()
+    def minimise(self, start: Floats, strength: float, bar: float = math.inf) -> Minimum:
+        """Descend to the nearest minimum, unless it is plainly above `bar`."""
+        point = start.clip(self.model.parameters.lower, self.model.parameters.upper)
         point[self.held] = strength
         with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
-            return self._descend(self.model.at(point))
+            return self._descend(self.model.at(point), bar)
 
     def lowest(self, found: Minimum) -> Minimum:
         """Look for lower minima, which variations that move the same way up and down can make."""
-        while math.isfinite(found.deviance):
-            trials = (self.minimise(start, start[self.held]) for start in self._other_basins(found))
-            lower = next((t for t in trials if t.deviance < (1 - 100 * TOLERANCE) * found.deviance), None)
-            if lower is None:
-                break
-            found = lower
+        if not math.isfinite(found.deviance):
+            return found
+        scan = _Scan(self, found)
+        starts = [*scan.dips(), *scan.scattered()]
+        while starts:
+            trial = self.minimise(starts.pop(0), found.prediction.point[self.held], found.deviance)
+            if trial.deviance < (1 - 100 * TOLERANCE) * found.deviance:
+                found = trial
+                starts[:0] = _Scan(self, found).dips()
         return found
 
-    def _descend(self, here: Prediction) -> Minimum:
+    def _descend(self, here: Prediction, bar: float) -> Minimum:
         deviance = self.deviance(here)
         if deviance == math.inf:
             return Minimum(deviance, math.nan, here, True)
         is_near = False
         for _ in range(MOST_STEPS):
-            quadratic = self._quadratic(here)
+            quadratic = self.quadratic(here)
             step = self._step(here, quadratic, exact=is_near)
             slope = 2 * float(
                 quadratic.gradient[self.held] + quadratic.matrix[self.held] @ step[: self.model.n_shared]
             )
             promise = -float(self._gradient(here, quadratic) @ step)
-            if promise <= TOLERANCE * deviance + 1e-14:
+            if promise <= TOLERANCE * deviance + 1e-14 or (is_near and deviance - 20 * promise > bar):
                 return Minimum(deviance, slope, here, True)
             lower = self._line_search(here, deviance, step, promise)
             if lower is None:
@@ -129,7 +133,7 @@ class Fit:
         shared = quadratic.gradient + here.jacobian @ (quadratic.weights * quadratic.offsets)
         return np.concatenate([shared, quadratic.local_gradient])
 
-    def _quadratic(self, here: Prediction) -> _Quadratic:
+    def quadratic(self, here: Prediction) -> _Quadratic:
         model, parameters = self.model, self.model.parameters
         local, bins = slice(model.n_shared, None), parameters.local_bins
         means = here.expected - self.placeholders
@@ -189,50 +193,74 @@ class Fit:
             free[stopped] = False
         return step
 
-    def _other_basins(self, found: Minimum) -> list[Floats]:
-        """Scan each lopsided nuisance while the others follow linearly, and return the best other dips."""
-        here, parameters = found.prediction, self.model.parameters
-        shared = slice(self.model.n_shared)
+
+class _Scan:
+    """Where else a fit's minimum may lie. Only nuisances whose two sides have much in common make others."""
+
+    def __init__(self, fit: Fit, found: Minimum) -> None:
+        self.fit, self.found = fit, found
+        self.quadratic = fit.quadratic(found.prediction)
+        self.even = found.prediction.lopsided_parts() * ~fit.fixed[: fit.model.n_shared, None]
+        # The deviance that the common part of each would make by itself.
+        self.sizes = np.square(self.even) @ self.quadratic.weights
+        precision = fit.model.parameters.precision
+        self.widths = np.where(precision > 0, precision, 1.0) ** -0.5
+
+    def dips(self) -> list[Floats]:
+        """Move each nuisance while the others follow linearly, and return the best of the other dips."""
+        here, parameters, quadratic = self.found.prediction, self.fit.model.parameters, self.quadratic
         inside = (parameters.lower < here.point) & (here.point < parameters.upper)
-        free = np.flatnonzero((~self.fixed & inside)[shared])
-        even = here.lopsided_parts()[free]
-        quadratic = self._quadratic(here)
-        own = np.square(even) @ quadratic.weights
+        free = np.flatnonzero((~self.fit.fixed & inside)[: len(self.sizes)])
         # A dip needs a part that the data can feel.
-        lopsided = np.flatnonzero(own > 1e-4)
-        if not len(lopsided):
-            return []
-        covariance = _solve(quadratic.matrix[np.ix_(free, free)], np.eye(len(free)))
+        rows = np.flatnonzero(self.sizes[free] > 1e-4)
+        covariance = _solve(quadratic.matrix[np.ix_(free, free)], np.eye(len(free))) if len(rows) else None
         if covariance is None:
             return []
-        even, scanned = even[lopsided], free[lopsided]
-        overlaps = (here.jacobian @ (even * quadratic.weights).T)[free]
+        scanned = free[rows]
+        overlaps = (here.jacobian @ (self.even[scanned] * quadratic.weights).T)[free]
         responses = covariance @ overlaps
-        unabsorbed = own[lopsided] - np.einsum("pj,pj->j", overlaps, responses)
+        unabsorbed = self.sizes[scanned] - np.einsum("pj,pj->j", overlaps, responses)
+        slopes = 2 * self.even[scanned] @ quadratic.residuals
 
-        widths = np.where(parameters.precision > 0, parameters.precision, 1.0)[scanned, None] ** -0.5
-        now = here.point[scanned, None]
+        widths, now = self.widths[scanned, None], here.point[scanned, None]
         places = (widths * PULLS).clip(parameters.lower[scanned, None], parameters.upper[scanned, None])
         size, slope, _ = smooth_abs(now / widths)
+        # How far the common part departs from its tangent, and what it takes to hold the nuisance there.
         bends = widths * (smooth_abs(places / widths)[0] - size) - slope * (places - now)
-        moves = places - now + bends * responses[lopsided, np.arange(len(lopsided)), None]
-        forces = moves / covariance[lopsided, lopsided, None]
-        rises = (
-            bends * (2 * (even @ quadratic.residuals)[:, None] + bends * unabsorbed[:, None]) + moves * forces
-        )
+        moves = places - now + bends * responses[rows, np.arange(len(rows)), None]
+        forces = moves / covariance[rows, rows, None]
+        rises = bends * (slopes[:, None] + bends * unabsorbed[:, None]) + moves * forces
 
         padded = np.pad(rises, ((0, 0), (1, 1)), constant_values=np.inf)
         is_dip = (rises < padded[:, :-2]) & (rises <= padded[:, 2:]) & (np.abs(places - now) > 0.07 * widths)
         # The scan is only approximate, so dips that seem a little higher are tried too.
-        dips = np.argwhere(is_dip & (rises < 0.25 * found.deviance))
+        dips = np.argwhere(is_dip & (rises < 0.25 * self.found.deviance)).tolist()
         starts = []
-        for row, column in sorted(dips.tolist(), key=lambda dip: rises[dip[0], dip[1]])[:MOST_RESTARTS]:
+        for row, column in sorted(dips, key=lambda dip: rises[dip[0], dip[1]])[:MOST_DIPS]:
             start = here.point.copy()
             start[free] += (
-                covariance[lopsided[row]] * forces[row, column] - responses[:, row] * bends[row, column]
+                covariance[rows[row]] * forces[row, column] - responses[:, row] * bends[row, column]
             )
-            starts.append(np.where(self.fixed, start, start.clip(parameters.lower, parameters.upper)))
+            starts.append(start)
         return starts
+
+    def scattered(self) -> list[Floats]:
+        """One-sided nuisances may do better together, where none does alone, so try them on other sides."""
+        model, quadratic = self.fit.model, self.quadratic
+        odd = np.square(model.at(model.point()).jacobian) @ quadratic.weights
+        one_sided = np.flatnonzero(self.sizes > np.maximum(odd / 4, 0.1))
+        if len(one_sided) < 2:
+            return []
+        count = int(
+            min(2 ** len(one_sided), MOST_SCATTERED, SCATTERING_WORK // (model.n_shared**2 * model.n_bins))
+        )
+        generator = np.random.default_rng(0)
+        starts = np.tile(model.point(), (count, 1))
+        for index in one_sided:
+            # Each side comes up equally often.
+            sides = generator.permutation(np.resize([-0.6, 0.6], count))
+            starts[:, index] += sides * self.widths[index]
+        return list(starts)
 
 
 def poisson(counts: Floats, means: Floats) -> Floats:

@@ -26,6 +26,7 @@ from suffice.likelihood.datacards.shapes import (
 from suffice.likelihood.exports.datacard import shapes_path, write_card
 from suffice.likelihood.figures import AsimovFigures
 from suffice.likelihood.merging.sources import Source
+from suffice.likelihood.model import Model
 
 # Put before the patterns, the first that keeps all histograms apart in one file.
 _FOLDERS = ("", "$CHANNEL/", "$CHANNEL/$PROCESS/")
@@ -83,6 +84,10 @@ class Datacard(Source):
                 f"The figures take the shapeN {listing(names)} as shape, so Combine's may differ."
             )
         return AsimovFigures(to_model(card, self.histograms, self.sizes), cautions)
+
+    @cached_property
+    def model(self) -> Model:
+        return replace(self.figures.model, crops=False)
 
     def merged(self, firsts: Mapping[str, Sequence[int]]) -> Self:
         histograms = {key: own.merged(firsts[key.column.channel]) for key, own in self.histograms.items()}

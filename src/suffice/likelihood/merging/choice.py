@@ -3,7 +3,6 @@
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -18,9 +17,11 @@ from suffice.likelihood.merging.forms import Form, forms_for
 from suffice.likelihood.merging.line import Firsts, Line
 from suffice.likelihood.merging.search import Descent, Search
 from suffice.likelihood.merging.sources import Source
+from suffice.likelihood.model import Flags
 
 # With ten effective rows a bin's background is known to a third, and other simulation will not find it empty.
 SAFE_EFFECTIVE_ROWS = 10.0
+ROUNDING = 1e-6  # of a figure, which its fit cannot resolve
 GUIDED_TRIALS = 5  # counts that "auto" guesses, before it falls back on bisection
 TITLES: Mapping[Objective, str] = {"error": "error", "discovery": "significance", "limit": "limit"}
 
@@ -39,6 +40,7 @@ class Curve(NamedTuple):
 
 
 class Candidate(NamedTuple):
+    points: Positions
     firsts: Firsts
     source: Source
 
@@ -68,173 +70,165 @@ class Chooser:
     def __init__(self, source: Source, floors: Floors, keep: Collection[str] = ()) -> None:
         self.source, self.floors = source, floors
         self.line = Line(source.slices, source.tied, keep, source.yields[1:])
+        self.most_bins = self.line.count(self.line.finest)
         self._forms: dict[Objective, list[Form]] = {}
-        self._descents: dict[tuple[Objective, ...], tuple[Search, Descent]] = {}
+        self._path: tuple[Search, Descent] | None = None
 
     def require_floors(self, count: int) -> None:
         """Refuse a count that cannot be had with every bin above the floors."""
         line = self.line
-        points = line.tightest(self.floors)
+        points = line.tightest(self.floors, count)
         most = line.count(points) if line.meets(self.floors, points[:-1], points[1:]).all() else 0
         if most < count:
             raise self.floors.refuse(count, most)
 
     def with_count(self, count: int, objective: Objective) -> Choice:
-        line = self.line
-        if not line.count(line.coarsest) <= count <= line.count(line.finest):
+        least = self.line.count(self.line.coarsest)
+        if not least <= count <= self.most_bins:
             raise InputError(
                 f"n_bins is {count}, but it counts all channels, and this model can have from "
-                f"{line.count(line.coarsest)} to {line.count(line.finest)} bins."
+                f"{least} to {self.most_bins} bins."
             )
-        chosen = self._best(count, objective, self.floors)
-        cost = self._floor_cost(chosen, count, objective)
-        return Choice(*chosen, None, cost, self._short_channels(chosen))
+        chosen, cost = self._floored(count, (objective,))
+        return Choice(chosen.firsts, chosen.source, None, cost, self._short_channels(chosen))
 
     def fewest(self, objective: Objective | None, tolerance: float, most: int | None = None) -> Choice:
         """Find the fewest bins whose figures are within `tolerance` of the best that the floors allow."""
         objectives = OBJECTIVES if objective is None else (objective,)
-        search, descent = self._descent(objectives)
-        top = min(most or math.inf, int(descent.counts[0]))
+        slack = math.log1p(tolerance)
+        search, descent = self._path = self._descent(objectives, most)
+        unmerged = self._candidate(self.line.finest)
+        if most is not None and most < descent.counts[0]:
+            best = self._candidate(search.polished(search.at_count(descent, most), most).points)
+            reference, target = best.losses(objectives), f"the best with {most} bins"
+            free = self._best(most, objectives, Floors()) if self._floors_bind(unmerged) else best
+        else:
+            best, free = self._candidate(descent.start), unmerged
+            reference, target = best.losses(objectives), f"the best that {self.floors} allows"
+            # What the floors cost comes out of the tolerance, unless that would leave too little of it.
+            if (reference <= unmerged.losses(objectives) + slack / 2).all():
+                reference, target = np.minimum(reference, unmerged.losses(objectives)), "the unmerged model's"
+        chosen = self._fewest_within(best, objectives, reference, slack)
+        kept = "error, significance and limit" if objective is None else TITLES[objective]
+        share = f"{100 * tolerance:g}%"
+        reason = f"{chosen.n_bins} is the fewest found that keep the {kept} within {share} of {target}."
+        cost = worsening(best.source.figures, free.source.figures) if self._floors_bind(free) else {}
+        return Choice(chosen.firsts, chosen.source, reason, cost, self._short_channels(chosen))
 
-        def candidate(count: int) -> Candidate:
-            return self._candidate(search.polished(search.at_count(descent, count), count).points)
+    def curve(self) -> Curve:
+        """The edges are taken out in turn and never moved, so good binnings lie a little below it."""
+        search, descent = self._path or self._descent(("error",), None)
+        counts = np.unique(np.geomspace(descent.counts[-1], descent.counts[0], 40).round().astype(np.int64))
+        judge = Search(self.line, [self._forms_for(own)[0] for own in OBJECTIVES], None, worst=False)
+        binnings = [search.at_count(descent, count) for count in counts]
+        losses = np.expm1([judge.binning(points).losses - judge.reference for points in binnings])
+        # The error has a column for each signal, and the others one for the first.
+        columns = dict(zip(FIGURE_OF.values(), losses.T[[0, -2, -1]], strict=True))
+        return Curve(np.array([self.line.count(points) for points in binnings]), columns)
 
-        chosen = best = candidate(int(top)) if top < descent.counts[0] else self._candidate(descent.start)
-        reference, slack = best.losses(objectives), math.log1p(tolerance)
+    def _fewest_within(
+        self, best: Candidate, objectives: Sequence[Objective], reference: Floats, slack: float
+    ) -> Candidate:
+        """Guess counts from the search's estimates, which each full fit recalibrates."""
+        assert self._path is not None
+        search, descent = self._path
         counts = np.arange(descent.counts[-1], best.n_bins + 1)
         estimates = np.array(
             [np.interp(counts, descent.counts[::-1], own[::-1]) for own in descent.losses.T]
         ).T
         estimates = (estimates - estimates[-1]).clip(min=1e-9)
+        spent, scale = best.losses(objectives) - reference, np.ones(len(reference))
         # Full fits of a large model are dear, and one bin more or less hardly matters there.
-        resolution = 0.1 if search.most_passes < 20 else 0.01
-        failed, passed, trials, scale = int(counts[0]) - 1, best.n_bins, 0, np.ones(len(reference))
-        while passed - failed > max(1, resolution * passed):
-            guess = fewest_within(estimates * scale, slack, 0.0)
-            count = (failed + passed) // 2
+        resolution = 0.1 if search.is_large else 0.01
+        chosen, failed, trials = best, int(counts[0]) - 1, 0
+        while chosen.n_bins - failed > max(1, resolution * chosen.n_bins):
+            guess = fewest_within(spent + estimates * scale, slack, 0.0)
+            count = (failed + chosen.n_bins) // 2
             if guess is not None and trials < GUIDED_TRIALS:
                 margin = max(1, int(resolution * counts[guess]))
-                count = min(max(int(counts[guess]), failed + margin), max(passed - margin, failed + 1))
-            trial = candidate(count)
-            losses = trial.losses(objectives)
-            if fewest_within([losses], slack, reference) is None:
+                count = min(max(int(counts[guess]), failed + margin), max(chosen.n_bins - margin, failed + 1))
+            trial = self._candidate(search.polished(search.at_count(descent, count), count).points)
+            excess = trial.losses(objectives) - reference
+            if fewest_within([excess], slack + ROUNDING, 0.0) is None:
                 failed = count
             else:
-                passed, chosen = min(count, trial.n_bins), trial
-            scale = (losses - reference).clip(min=0) / estimates[count - counts[0]]
+                chosen = trial
+            scale = (excess - spent).clip(min=0) / estimates[count - counts[0]]
             trials += 1
-        cost = self._floor_cost(
-            best, min(most or self.line.size**2, self.line.count(self.line.finest)), objective
-        )
-        return Choice(
-            *chosen,
-            self._reason(chosen, best, objectives, tolerance, most),
-            cost,
-            self._short_channels(chosen),
-        )
-
-    def curve(self) -> Curve:
-        """The edges are taken out one by one and never moved, so good binnings lie a little below it."""
-        objectives = next(iter(self._descents), ("error",))
-        search, descent = self._descent(objectives)
-        counts = np.unique(np.geomspace(descent.counts[-1], descent.counts[0], 40).round().astype(np.int64))
-        judge = Search(self.line, [self._forms_for(own)[0] for own in OBJECTIVES], None, worst=False)
-        binnings = [judge.binning(search.at_count(descent, count)) for count in counts]
-        losses = np.expm1([own.losses - judge.reference for own in binnings])
-        columns = dict(zip(FIGURE_OF.values(), losses.T[[0, -2, -1]], strict=True))
-        return Curve(np.array([self.line.count(own.points) for own in binnings]), columns)
+        return chosen
 
     def _forms_for(self, objective: Objective) -> list[Form]:
         if objective not in self._forms:
             self._forms[objective] = forms_for(objective, self.source.figures, self.source.model, self.line)
         return self._forms[objective]
 
-    def _search(self, objectives: Sequence[Objective], floors: Floors | None) -> Search:
+    def _search(self, objectives: Sequence[Objective], floors: Floors) -> Search:
         forms = [form for objective in objectives for form in self._forms_for(objective)]
         return Search(self.line, forms, floors, worst=len(objectives) > 1)
 
-    def _descent(self, objectives: tuple[Objective, ...]) -> tuple[Search, Descent]:
-        if objectives not in self._descents:
-            search = self._search(objectives, self.floors)
-            start = search.floored()
-            if len(start) <= self.line.size:
-                finest = search.polished(start, self.line.count(self.line.finest))
-                start, search.reference = finest.points, finest.losses
-            self._descents[objectives] = search, search.descent(start)
-        return self._descents[objectives]
+    def _descent(self, objectives: Sequence[Objective], most: int | None) -> tuple[Search, Descent]:
+        """Start from the finest good binning that meets the floors."""
+        search = self._search(objectives, self.floors)
+        start = search.floored()
+        if len(start) <= self.line.size and self.line.count(start) <= (most or self.most_bins):
+            finest = search.polished(start, self.most_bins)
+            start, search.reference = finest.points, finest.losses
+        return search, search.descent(start, 0, careful=most)
 
-    def _best(self, count: int, objective: Objective, floors: Floors) -> Candidate:
-        """A search's stand-in is only approximate, so the bins that are best for the error compete too."""
-        if count == self.line.count(self.line.finest):
+    def _floored(self, count: int, objectives: Sequence[Objective]) -> tuple[Candidate, dict[str, float]]:
+        """Return the best binning that meets the floors, and what they cost."""
+        free = self._best(count, objectives, Floors())
+        if count == self.most_bins or not self.floors or not self._breaks_floors(free.points).any():
+            return free, {}
+        floored = self._best(count, objectives, self.floors)
+        return floored, worsening(floored.source.figures, free.source.figures)
+
+    def _best(self, count: int, objectives: Sequence[Objective], floors: Floors) -> Candidate:
+        """The stand-ins for a significance and a limit are approximate, so the error's bins compete too."""
+        if count == self.most_bins:
             return self._candidate(self.line.finest)
-        rivals: list[Objective] = list(dict.fromkeys((objective, "error")))
-        found = [self._candidate(self._points(count, rival, floors)) for rival in rivals]
-        return found[0] if len(found) == 1 else min(found, key=lambda own: own.losses([objective]).mean())
+        found = self._candidate(self._points(count, objectives, floors))
+        if "error" in objectives:
+            return found
+        rival = self._candidate(self._points(count, ["error"], floors))
+        return min(found, rival, key=lambda own: own.losses(objectives).mean())
 
-    def _points(self, count: int, objective: Objective, floors: Floors) -> Positions:
-        line, search = self.line, self._search([objective], floors)
+    def _points(self, count: int, objectives: Sequence[Objective], floors: Floors) -> Positions:
+        line, search = self.line, self._search(objectives, floors)
+        # Channels that merge alike may leave a few bins over.
+        enough = count - line.bins.shape[1] + 1
         start = search.filled(search.floored(), count)
-        if line.count(start) <= count - line.bins.shape[1]:
-            start = line.tightest(floors)
-        if line.count(start) <= count - line.bins.shape[1]:
+        if line.count(start) < enough:
+            start = line.tightest(floors, count)
+        if line.count(start) < enough:
             if floors:
                 raise floors.refuse(count, line.count(start))
             search.floors, start = None, line.finest
-        points = search.polished(search.at_count(search.descent(start, count), count), count).points
-        return search.filled(points, count)
+        descent = search.descent(start, count, careful=2 * count)
+        return search.filled(search.best(descent, count).points, count)
 
     def _candidate(self, points: Positions) -> Candidate:
         firsts = self.line.firsts(points)
-        return Candidate(firsts, self.source if len(points) > self.line.size else self.source.merged(firsts))
+        is_unmerged = len(points) > self.line.size
+        return Candidate(points, firsts, self.source if is_unmerged else self.source.merged(firsts))
 
-    @cached_property
-    def _floors_bind(self) -> bool:
+    def _breaks_floors(self, points: Positions) -> Flags:
+        """Say which bins have too little background, and could be merged."""
+        line, starts, stops = self.line, points[:-1], points[1:]
+        return ~line.meets(self.floors, starts, stops) & ~(line.is_fixed[starts] & line.is_fixed[stops])
+
+    def _floors_bind(self, candidate: Candidate) -> bool:
         """Whether some bin has a background, but too little."""
-        line, points = self.line, self.line.finest
-        short = line.meets(Floors(), points[:-1], points[1:]) & ~line.meets(
-            self.floors, points[:-1], points[1:]
-        )
-        return bool((short & ~(line.is_fixed[:-1] & line.is_fixed[1:])).any())
-
-    def _floor_cost(self, floored: Candidate, count: int, objective: Objective | None) -> dict[str, float]:
-        if not self._floors_bind or floored.source is self.source:
-            return {}
-        if objective is None and count < self.line.count(self.line.finest):
-            search = self._search(OBJECTIVES, Floors())
-            free = self._candidate(
-                search.polished(search.at_count(search.descent(search.floored(), count), count), count).points
-            )
-        else:
-            free = self._best(count, objective or "error", Floors())
-        return worsening(floored.source.figures, free.source.figures)
+        points = candidate.points
+        return bool((self._breaks_floors(points) & self.line.meets(Floors(), points[:-1], points[1:])).any())
 
     def _short_channels(self, chosen: Candidate) -> tuple[str, ...]:
         """A channel that is kept, or has too little background in all, breaks the floors."""
         enough = self.floors.met(*chosen.source.yields[1:])
         short = [name for name, bins in chosen.source.slices.items() if not enough[bins].all()]
-        return (
-            (f"Not every bin of {listing(short)} has a background with {self.floors}.",)
-            if short and self.floors
-            else ()
-        )
-
-    def _reason(
-        self,
-        chosen: Candidate,
-        best: Candidate,
-        objectives: Sequence[Objective],
-        tolerance: float,
-        most: int | None,
-    ) -> str:
-        kept = "error, significance and limit" if len(objectives) > 1 else TITLES[objectives[0]]
-        if best.source is self.source:
-            target = "the unmerged model's"
-        elif best.n_bins == most:
-            target = f"the best with {most} bins"
-        else:
-            target = f"the best that {self.floors} allows"
-        share = f"{100 * tolerance:g}%"
-        return f"{chosen.n_bins} is the fewest found that keep the {kept} within {share} of {target}."
+        if not short or not self.floors:
+            return ()
+        return (f"Not every bin of {listing(short)} has a background with {self.floors}.",)
 
 
 def worsening(new: Figures, old: Figures) -> dict[str, float]:

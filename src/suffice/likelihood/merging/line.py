@@ -67,14 +67,15 @@ class Line:
         sums = self._background[stops] - self._background[starts]
         return np.asarray((floors.met(sums[..., 0], sums[..., 1]) | (self.bins[starts] < 0)).all(axis=-1))
 
-    def tightest(self, floors: Floors) -> Positions:
-        """Close each bin as soon as it meets the floors, and what is left of its channel does too."""
-        points, fixed = [0], self.coarsest
-        for stop in fixed[1:]:
+    def tightest(self, floors: Floors, count: int) -> Positions:
+        """Close up to `count` bins, each as soon as both it and the rest of its channel meet the floors."""
+        points, spare = [0], count - self.count(self.coarsest)
+        for stop in self.coarsest[1:]:
             while points[-1] < stop:
-                start, ends = np.array(points[-1]), np.arange(points[-1] + 1, stop)
+                start, ends = np.array(points[-1]), np.arange(points[-1] + 1, stop if spare > 0 else 0)
                 enough = self.meets(floors, start, ends) & self.meets(floors, ends, np.array(stop))
                 points.append(int(ends[enough.argmax()] if enough.any() else stop))
+                spare -= int(self.widths[start]) if enough.any() else 0
         return np.array(points)
 
     def firsts(self, points: Positions) -> Firsts:

@@ -12,7 +12,7 @@ from suffice.core.arrays import Floats, Positions
 from suffice.likelihood.merging.forms import Form, Profile
 from suffice.likelihood.merging.line import Line
 
-GAIN = 1e-7  # in the logarithm of a figure, that a move must bring
+GAIN = 1e-6  # in the logarithm of a figure, that a move must bring
 SOFTNESS = 0.004  # figures whose losses are this close to the worst still count
 ONE_BY_ONE = 100  # with more edges than this, several are taken out at once
 MOST_POINTS = 256  # that the dynamic programme chooses among
@@ -55,6 +55,8 @@ class Search:
         self.reference = self.binning(line.finest).losses
         work = sum(form.slopes.size * len(form.prior) for form in forms)
         self.most_passes = int(np.clip(POLISHING_WORK / work, 1, 300))
+        self.salient = line.coarsest  # the edges that the last descent gave up last
+        self.is_large = self.most_passes < 20
 
     def binning(self, points: Positions) -> Binning:
         profiles = [Profile(form, points) for form in self.forms]
@@ -74,23 +76,23 @@ class Search:
             edges = both if len(both) else edges
             points = np.delete(points, self._cheapest(self.binning(points), edges, 1 + len(edges) // 3))
 
-    def descent(self, start: Positions, least: int = 0) -> Descent:
-        """Take out the cheapest edges until at most `least` bins are left, or only the fixed ones."""
+    def descent(self, start: Positions, least: int, careful: int | None) -> Descent:
+        """Take out the cheapest edges until at most `least` bins are left, or only the fixed ones.
+
+        Above about `careful` bins several go at once.
+        """
+        careful = 0 if self.is_large else min(careful or ONE_BY_ONE, ONE_BY_ONE)
+        share = 4 if self.line.size > MOST_POINTS and not self.is_large else 6
         line, here = self.line, self.binning(start)
         order, counts, losses = [start[:0]], [line.count(start)], [here.losses]
         while counts[-1] > least and len(edges := np.flatnonzero(~line.is_fixed[here.points])):
             progress.report("merging {:,} bins", counts[-1])
-            is_heavy = self.most_passes < 20
-            batch = (
-                len(edges) // 6
-                if is_heavy or len(edges) > 20 * ONE_BY_ONE
-                else (len(edges) - ONE_BY_ONE) // 10
-            )
-            chosen = self._cheapest(here, edges, max(batch, 1))
+            chosen = self._cheapest(here, edges, max((len(edges) - careful) // share, 1))
             order.append(here.points[chosen])
             here = self.binning(np.delete(here.points, chosen))
             counts.append(line.count(here.points))
             losses.append(here.losses)
+        self.salient = np.concatenate([*order[::-1], self.salient])[:MOST_POINTS]
         return Descent(start, np.concatenate(order), np.array(counts), np.array(losses))
 
     def at_count(self, descent: Descent, count: int) -> Positions:
@@ -109,6 +111,20 @@ class Search:
                 break
             here = better
         return here
+
+    def best(self, descent: Descent, count: int) -> Binning:
+        """Polish from several starts, since the best binning may put its bins to quite other uses."""
+        found = self.polished(self.at_count(descent, count), count)
+        if self.is_large or count > MOST_POINTS // 8:
+            return found
+        starts = []
+        for extra in (1, 2):
+            finer = self.polished(self.at_count(descent, count + extra), count + extra).points
+            starts.append(self.at_count(self.descent(finer, count, None), count))
+        distinct = {start.tobytes(): start for start in starts if not np.array_equal(start, found.points)}
+        return min(
+            [found, *(self.polished(own, count) for own in distinct.values())], key=lambda own: own.loss
+        )
 
     def filled(self, points: Positions, count: int) -> Positions:
         """Add edges, whether or not they help, until there are `count` bins or the floors allow no more."""
@@ -246,12 +262,12 @@ class Search:
         if len(here.points) > MOST_POINTS // 2 and line.size > MOST_POINTS:
             return None
         places = self._places(here.points)[0]
-        # The places nearest to the present edges are the likeliest, and an even spread covers the rest.
+        # The likeliest places are next to the present edges, or were edges. An even spread covers the rest.
         after = here.points.searchsorted(places)
         distances = np.minimum(places - here.points[after - 1], here.points[after] - places)
-        share = max(MOST_POINTS - len(here.points), 0) // 2
-        spread = np.linspace(0, line.size, share).astype(np.int64)
-        points = np.unique(np.concatenate([here.points, places[distances.argsort()[:share]], spread]))
+        share = max(MOST_POINTS - len(here.points), 0) // 4
+        likely = [here.points, places[distances.argsort()[:share]], self.salient[: 2 * share]]
+        points = np.unique(np.concatenate([*likely, np.linspace(0, line.size, share).astype(np.int64)]))
         points = line.finest if line.size <= MOST_POINTS else points
 
         first, last = np.triu_indices(len(points), 1)
