@@ -273,7 +273,7 @@ class Rule(_Keywords, Result):
 
     def cpp_statements(self) -> list[str]:
         """Return statements that read the encoded inputs `x`, and return the bin."""
-        raise InputError(f"A rule of the kind {self.kind!r} cannot be written in C++.")
+        raise InputError(f"A rule of the kind {self.kind!r} has no one bin to return.")
 
     def to_dict(self) -> dict[str, Any]:
         """Return the rule as it is saved."""

@@ -19,6 +19,7 @@ from suffice.rules.classifier import Classifier, Predictions
 from suffice.rules.discriminants import Discriminant, EfficientScore, discriminant_from
 from suffice.rules.edges import EdgeRule
 from suffice.rules.event_folds import Folds, IdFolds, SliceFolds, folds_from
+from suffice.rules.export.design import design_statements
 from suffice.rules.inputs import IDENTIFIER, NUMBER
 from suffice.rules.quantizer import Quantizer
 from suffice.rules.ranges import TrainingRange, out_of_range
@@ -203,6 +204,9 @@ class CategoryRule(Rule):
             types=[*self.types[:at], *[NUMBER] * len(processes), *self.types[at:]],
             classifier=replace(given, first_output=at, scalings=self.classifier.scalings),
         )
+
+    def cpp_statements(self) -> list[str]:
+        return design_statements(self)
 
     def summary(self) -> Summary:
         reads = "features, through its own classifier" if self.classifier.models else "a classifier's outputs"

@@ -17,7 +17,7 @@ from suffice.core.values import MISSING_LABELS
 from suffice.rules.conditions import Case, Clause, Missing, OneOf
 from suffice.rules.inputs import EXACT_INTEGERS, InputType, date_text, level_text
 
-HEADERS = ("algorithm", "array", "cmath", "cstdint", "cstring", "limits", "string_view")
+HEADERS = ("algorithm", "array", "cmath", "cstdint", "cstring", "iterator", "limits", "string_view")
 RESERVED = frozenset(
     """alignas alignof and and_eq asm auto bitand bitor bool break case catch char char8_t char16_t char32_t
     class co_await co_return co_yield compl concept const const_cast consteval constexpr constinit continue
@@ -132,7 +132,7 @@ def constants(name: str, values: Any) -> list[str]:
 
 
 def indented(lines: Sequence[str]) -> list[str]:
-    return [f"  {line}" for line in lines]
+    return [f"  {line}".rstrip() for line in lines]
 
 
 def text_literal(text: str) -> str:
