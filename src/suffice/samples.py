@@ -1,18 +1,22 @@
 """Made-up but lifelike problems, for trying things out.
 
-Each is a mapping of columns, ready for a data frame.
+Each is a mapping of columns, ready for a data frame, except that `write_ntuples` writes ROOT files.
 """
 
 import math
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from suffice.core.arrays import Floats
+from suffice.core.errors import require
+from suffice.core.files import PathLike, atomic_path
 
 LOW, HIGH = 100.0, 160.0  # GeV
 PEAK, WIDTH, FALL = 125.0, 2.0, 30.0
 SIGNAL, BACKGROUND = 400.0, 10_000.0  # expected events
+JET_SCALES = {"nominal": 1.0, "jes_up": 1.04, "jes_down": 0.96}
 
 
 def resonance(n_rows: int = 20_000, seed: int = 0) -> dict[str, Floats]:
@@ -62,6 +66,58 @@ def collisions(n_rows: int = 20_000, seed: int = 0) -> dict[str, Any]:
         "weight_up": weight * (1 + tilt),
         "weight_down": weight * (1 - tilt),
     }
+
+
+def write_ntuples(folder: PathLike, n_rows: int = 10_000, seed: int = 0) -> None:
+    """Write `signal.root`, `continuum.root`, `top.root` and `data.root`, as an experiment would.
+
+    The tree `nominal` has `eventNumber`, `mass`, `met`, `n_bjets` and a list `jet_pt`. The simulation adds
+    `mcWeight`, the factors `btag_sf`, `btag_sf_up` and `btag_sf_down`, the trees `jes_up` and `jes_down` with
+    the jets 4% harder and softer, and `sumWeights`. The data are 100 fb⁻¹ of 1.5, 30 and 40 fb.
+    """
+    uproot = require("uproot", "hep", "Writing ROOT files")
+    generator = np.random.default_rng(seed)
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    for kind, name in enumerate(("signal", "continuum", "top")):
+        events = _jet_events(generator, np.full(n_rows, kind))
+        events["mcWeight"] = np.where(generator.random(n_rows) < 0.05, -2.5, 2.5)
+        for ending, factor in (("", 1.0), ("_up", 1.05), ("_down", 0.95)):
+            events[f"btag_sf{ending}"] = factor ** (events["n_bjets"] - events["n_bjets"].mean())
+        trees = {tree: _reconstructed(events, scale) for tree, scale in JET_SCALES.items()}
+        trees["sumWeights"] = {"total": events["mcWeight"].sum(keepdims=True)}
+        _write_trees(uproot, Path(folder, f"{name}.root"), trees)
+    observed = _jet_events(generator, np.repeat(np.arange(3), generator.poisson([150, 3000, 4000])))
+    _write_trees(uproot, Path(folder, "data.root"), {"nominal": _reconstructed(observed, 1.0)})
+
+
+def _jet_events(generator: np.random.Generator, kind: Any) -> dict[str, Any]:
+    n_rows = len(kind)
+    peak = generator.normal(PEAK, 4 * WIDTH, n_rows)
+    masses = [peak, _falling(generator, n_rows, FALL), _falling(generator, n_rows, 200.0)]
+    leading = generator.gamma(np.array([4.0, 3.0, 4.0])[kind], np.array([26.0, 20.0, 21.0])[kind])
+    return {
+        "eventNumber": generator.permutation(n_rows) + 1_000_000 * (kind + 1),
+        "mass": np.choose(kind, masses),
+        "met": generator.gamma(2.0, np.array([16.0, 12.0, 30.0])[kind]),
+        "n_bjets": generator.binomial(2, np.array([0.02, 0.02, 0.45])[kind]),
+        "jet_pt": leading[:, None] * np.cumprod(generator.uniform([1, 0.2, 0.2], 1, (n_rows, 3)), axis=1),
+    }
+
+
+def _reconstructed(events: dict[str, Any], scale: float) -> dict[str, Any]:
+    """Jets below 25 GeV are dropped, and so are events without any."""
+    awkward = require("awkward", "hep", "Writing ROOT files")
+    jets = scale * events["jet_pt"]
+    is_seen = jets > 25
+    columns = {**events, "jet_pt": awkward.unflatten(jets[is_seen], is_seen.sum(axis=1))}
+    columns["met"] = np.abs(events["met"] + 0.5 * (scale - 1) * events["jet_pt"][:, 0])
+    return {name: column[is_seen[:, 0]] for name, column in columns.items()}
+
+
+def _write_trees(uproot: Any, path: Path, trees: dict[str, dict[str, Any]]) -> None:
+    with atomic_path(path) as scratch, uproot.recreate(scratch) as file:
+        for name, columns in trees.items():
+            file.mktree(name, columns)
 
 
 def _falling(generator: np.random.Generator, n_rows: int, scale: float) -> Floats:

@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.optimize import brentq
 
-from suffice import InputError, VariedWeights
+from suffice import InputError, SufficeWarning, VariedWeights, fit_edges
 
 NOMINAL, LINEAR, SQUARE = np.random.default_rng(0).normal(size=(3, 50))
 
@@ -46,3 +47,49 @@ PROVIDER = VariedWeights("w", {"a": {1: "up"}})
 def test_bad_input_is_named(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+@pytest.mark.parametrize("values", [(1, -1), (0.5, 3), (-2, -1, 1, 3, 8)])
+def test_the_quadratic_term_is_exact(values):
+    events = {f"w{v}": NOMINAL + LINEAR * v + SQUARE * v**2 for v in (0, *values)}
+    scores = VariedWeights("w0", {"c": {v: f"w{v}" for v in values}, "d": {1: "w0"}}, quadratic="c")(events)
+    assert scores.names == ("c", "d", "c²")
+    assert scores.values[:, 2] == pytest.approx(SQUARE / NOMINAL)
+
+
+def coupling(interference):
+    """The interference lies at low mass, and the squared amplitude grows in the tail."""
+    mass = np.random.default_rng(1).exponential(1, 20_000)
+    linear, square = interference * np.sin(3 * mass) * np.exp(-mass), 0.02 * mass**3
+    weights = {f"w{c}": np.float32(0.05 * (1 + c * linear + c * c * square)) for c in (0, 1, 2)}
+    return mass, linear, square, weights
+
+
+def limit(edges, mass, linear, square):
+    bins = np.digitize(mass, edges)
+    counts, first, second = (np.bincount(bins, 0.05 * term) for term in (np.ones_like(mass), linear, square))
+    return brentq(lambda c: np.sum((c * first + c * c * second) ** 2 / counts) - 1.96**2, 0, 10)
+
+
+def test_a_fit_says_when_the_quadratic_term_sets_the_limit_and_can_take_it():
+    mass, linear, square, events = coupling(0.05)
+    steps = {"c": {1: "w1", 2: "w2"}}
+    with pytest.warns(SufficeWarning, match="quadratic term of 'c' will set its limit"):
+        plain = fit_edges(mass, VariedWeights("w0", steps)(events), n_bins=6)
+    both = fit_edges(mass, VariedWeights("w0", steps, quadratic=True)(events), n_bins=6)
+    unbinned = limit(np.sort(mass)[1:], mass, linear, square)
+    assert not any("quadratic" in caution for caution in both.warnings)
+    assert limit(both.edges, mass, linear, square) < 1.08 * unbinned
+    assert limit(plain.edges, mass, linear, square) > 1.2 * unbinned
+    assert not VariedWeights("w0", steps)(coupling(3.0)[3]).cautions
+
+
+def test_a_coupling_without_interference():
+    mass, linear, square, events = coupling(0.0)
+    steps = {"c": {1: "w1", 2: "w2"}}
+    with pytest.raises(InputError, match=r"no linear term.*quadratic='c'"):
+        VariedWeights("w0", steps)(events)
+    found = fit_edges(mass, VariedWeights("w0", steps, quadratic=True)(events), n_bins=6)
+    assert limit(found.edges, mass, linear, square) < 1.03 * limit(np.sort(mass)[1:], mass, linear, square)
+    with pytest.raises(InputError, match="two varied values"):
+        VariedWeights("w0", {"c": {1: "w1"}}, quadratic=True)

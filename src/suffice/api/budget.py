@@ -71,6 +71,7 @@ def choose_n_bins(
         dataset = open_scores(scores, weights, columns, on_cluster=scheduler is not None)
         found = choose(make_problem(dataset, request, workers), max_bins, target)
     rules = {count: with_origin(rule, dataset) for count, rule in found.quantizers.items()}
-    budget = replace(found, quantizers=rules, roles=dataset.roles)
+    cautions = (*dataset.cautions, *found.warnings)
+    budget = replace(found, quantizers=rules, roles=dataset.roles, warnings=cautions)
     warn(budget.warnings)
     return budget

@@ -81,7 +81,8 @@ def optimize_partition(
         found = partition(rows, space, n_bins, config, initial_labels, seed, workers)
         known, state = found.assessment(space), found.state
     state.labels.setflags(write=False)
-    warn(known.warnings)
+    cautions = (*dataset.cautions, *known.warnings)
+    warn(cautions)
     return PartitionResult(
         efficiency=space.efficiency(state.value),
         objective=state.value,
@@ -89,7 +90,7 @@ def optimize_partition(
         exchange_stable=found.stable,
         objective_history=read_only(np.array(state.history)),
         ceiling=ceiling(source, space, n_bins),
-        warnings=known.warnings,
+        warnings=cautions,
         roles=dataset.roles,
         labels=state.labels,
         accepted_moves=state.moves,

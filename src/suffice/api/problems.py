@@ -74,7 +74,7 @@ def fit_fields(
 ) -> dict[str, Any]:
     """Return the fields that every `Fit` has. `rule` is for the user's columns, if the fitted one is not."""
     known, report = fitted.assessment, None
-    warnings = known.warnings
+    warnings = (*posed.dataset.cautions, *known.warnings)
     if posed.held_out:
         report = _held_out_report(fitted.rule, known, posed.held_out)
         warnings += tuple(f"On the held-out rows: {text}" for text in report.warnings if text not in warnings)

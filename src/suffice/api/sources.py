@@ -45,6 +45,7 @@ class Dataset:
     outcome: Literal["classes", "number"] | None = None  # if the scores are those of an observed outcome
     feature_types: Sequence[InputType] = ()  # if not all are numbers
     table: Columns | None = field(default=None, repr=False)  # that holds what a rule will read
+    cautions: tuple[str, ...] = ()  # that came with the scores
 
 
 def is_paths(data: Any) -> bool:
@@ -87,7 +88,7 @@ def open_scores(
         dataset = _dataset(table, scores.values, roles, given, beside, False, what)
         assert isinstance(dataset.source, MemorySource)
         source = replace(dataset.source, names=roles.of(SCORE), estimated_by=scores.estimated_by)
-        return replace(dataset, source=source, outcome=scores.outcome)
+        return replace(dataset, source=source, outcome=scores.outcome, cautions=scores.cautions)
     table = open_columns(scores, what)
     if table is not None:
         roles = resolve(table, {SCORE: columns, **(named or {})}, SCORES, table.own_name(weights) or weights)

@@ -24,6 +24,8 @@ class ScoreTable:
         What estimated the scores, if they are not exact. Reports pass it on.
     outcome : {"classes", "number"} or None
         Set by `outcome_scores`. The bins' means are then learnt too, and held-out rows judge them.
+    cautions : tuple of str
+        What the scores leave out. A fit repeats these among its warnings.
 
     Examples
     --------
@@ -38,6 +40,7 @@ class ScoreTable:
     weights: Floats | None = None
     estimated_by: str | None = None
     outcome: Literal["classes", "number"] | None = None
+    cautions: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.values)

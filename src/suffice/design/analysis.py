@@ -43,7 +43,7 @@ _OPTIONS = {
 }
 _TOP = {
     **_OPTIONS,
-    **{"features": list, "event_id": str, "keep": TEXTS, "luminosity": NUMBER},
+    **{"features": list, "event_id": str, "keep": TEXTS, "luminosity": NUMBER, "sum_of_weights": dict},
     **{"tree": str, "weight": str, "where": str},
     **dict.fromkeys(("define", "channels", "processes", "variations", "data"), dict),
 }
@@ -231,8 +231,13 @@ class _Parser:
             if lacking := [key for key in ("luminosity", "sum_of_weights") if key not in entries]:
                 raise InputError(f"{place} has a cross_section, so it needs {' and '.join(lacking)} too.")
             scale *= _positive(entries, "cross_section", place) * _positive(entries, "luminosity", place)
-        elif "sum_of_weights" in entries:
+        elif entries.get("sum_of_weights") is not self.top.get("sum_of_weights"):
             raise InputError(f"{place} has a sum_of_weights, so it needs a cross_section too.")
+        elif "sum_of_weights" in entries:
+            raise InputError(
+                f"{place} has no cross_section to go with the sum_of_weights at the top. "
+                "Give it one, or move sum_of_weights to the samples that have one."
+            )
         total = entries.get("sum_of_weights")
         if isinstance(total, dict):
             keys = {"histogram": str, "bin": int} if "histogram" in total else {"tree": str, "branch": str}

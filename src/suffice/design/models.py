@@ -12,9 +12,9 @@ from suffice.design.simulation import N_FOLDS, Batch
 from suffice.rules.classifier import Classifier, Predictions
 from suffice.rules.event_folds import Folds, SliceFolds
 
-# Six digits round a number by about a millionth of itself. Slices a thousandth of a typical value thick then
-# lose one event in a thousand to their neighbours, of which the next model moves about a quarter.
-SLICES_PER_TYPICAL_VALUE = 500.0
+# Six digits round a number by about a millionth of itself. Slices this thin then lose one event in 2,500 to
+# their neighbours, and the next model puts about a third of those in another category.
+SLICES_PER_TYPICAL_VALUE = 400.0
 MOST_REPEATS = 10  # with more events than this for each distinct one, slices would hide whole values
 
 
