@@ -20,6 +20,7 @@ from suffice.design.sample import LEAST_EVENTS
 from suffice.design.simulation import (
     CHANNEL,
     EVENT_ID,
+    IDENTITY,
     MOST_PROCESSES,
     MOST_VARIATIONS,
     NOMINAL,
@@ -111,7 +112,7 @@ class _Reader:
         named = {
             PROCESS: None if self.is_by_file else table.own_name(given.process),
             CHANNEL: table.own_name(given.channel),
-            EVENT_ID: table.own_name(given.event_id),
+            IDENTITY: table.own_name(given.event_id),
             # To pass a lone column is to name it.
             FEATURE: columns or (table.columns if len(table.columns) == 1 else None),
         }
@@ -153,7 +154,8 @@ class _Reader:
         table, features = self.table, self.roles.of(FEATURE)
         if table.columns is None:
             return
-        if self.given.are_outputs and set(self.processes) <= {*features, *self.roles.left_out}:
+        on_offer = features if self.given.columns else (*features, *self.roles.left_out)
+        if self.given.are_outputs and set(self.processes) <= set(on_offer):
             extras = [name for name in features if name not in self.processes] if self.given.columns else []
             self.roles = self._resolve([*self.processes, *extras])
             table.load(
@@ -183,7 +185,7 @@ class _Reader:
             names.append(self.roles.one(CHANNEL) or CHANNEL)
             types.append(channel_type(channels))
         if given.event_id is not None:
-            names.append(self.roles.one(EVENT_ID) or EVENT_ID)
+            names.append(self.roles.one(IDENTITY) or EVENT_ID)
             types.append(IDENTIFIER)
         if len(set(names)) < len(names):
             raise InputError(

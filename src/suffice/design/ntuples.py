@@ -20,7 +20,7 @@ from suffice.design.analysis import Analysis, Sample, Source, blaming
 from suffice.design.formulas import Formulas, Rows
 from suffice.design.simulation import (
     CHANNEL,
-    EVENT_ID,
+    IDENTITY,
     NOMINAL,
     OBSERVED,
     Batch,
@@ -218,7 +218,7 @@ def open_ntuples(analysis: Analysis, seed: int, on_cluster: bool, are_outputs: b
         add(analysis.data, 0, "the data", {OBSERVED: analysis.data})
     _refuse_repeats(parts)
     layout = reader.layout
-    roles = Roles({FEATURE: analysis.features, EVENT_ID: (analysis.event_id,) if analysis.event_id else ()})
+    roles = Roles({FEATURE: analysis.features, IDENTITY: (analysis.event_id,) if analysis.event_id else ()})
     return Simulation(
         layout,
         analysis.processes,

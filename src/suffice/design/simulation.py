@@ -23,7 +23,8 @@ from suffice.core.values import class_name
 from suffice.rules.inputs import IDENTIFIER, InputType
 
 NOMINAL, OBSERVED = -1, -2  # in place of a side's number
-CHANNEL, EVENT_ID = "channel", "event_id"  # roles, and the names of such columns that came without one
+CHANNEL, EVENT_ID = "channel", "event_id"  # the names of such columns that came without one
+IDENTITY = "event identifier"  # that column's role
 N_FOLDS = 4  # that the models are cross-fitted on
 N_GROUPS = 8  # that are dealt into halves to validate the bins
 MOST_CATEGORIES, MOST_PROCESSES, MOST_VARIATIONS, MOST_CHANNELS = 100, 50, 200, 50

@@ -60,8 +60,9 @@ def draw_overtraining(
     ax.yaxis.set_major_formatter(PercentFormatter(1))
     ax.set_ylabel("new events, against the templates")
     _bin_axis(ax, len(bins), channels)
-    headline(ax, f"Overtraining: {verdict}.")
-    legend(ax, entries)
+    headline(ax, f"{verdict[0].upper()}{verdict[1:]}.")
+    ax.margins(y=0.2)
+    legend(ax, entries, loc="upper left", ncols=2)
     return ax
 
 
