@@ -12,7 +12,7 @@ from suffice.core import progress
 from suffice.core.arrays import Floats
 from suffice.core.columns import Kind, matches
 from suffice.core.errors import InputError, listing
-from suffice.core.expressions import LARGEST_EXACT_FLOAT, Expression
+from suffice.core.expressions import LARGEST_EXACT_FLOAT, Expression, narrowed
 from suffice.core.files import PathLike, check_output
 from suffice.core.roles import FEATURE, FEATURES, resolve
 from suffice.core.workers import Workers
@@ -220,7 +220,7 @@ def _typed(held: InputType, cells: Cells) -> Any:
         return file.dates(position, stored, chunk)
     numbers = cells.numbers(may_be_missing=held.kind == "flag")
     if held.kind == "identifier" and (whole := file.values(position, stored, chunk)).dtype.is_integer():
-        return (whole.cast(pl.Int128) % 2**64).cast(pl.UInt64).to_numpy()
+        return narrowed(whole).to_numpy()
     return numbers
 
 
