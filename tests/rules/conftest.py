@@ -36,7 +36,7 @@ READERS = {"category": "label", "identifier": "std::stoull"}
 def _word(value, kind):
     if kind == "category":
         text = "" if pd.isna(value) else value if isinstance(value, str) else f"{value:g}"
-        return "x" + text.encode().hex()
+        return "x" + text.encode().hex() + ("00" if len(text) % 2 else "")  # some end as C strings do
     if kind == "date":
         return "nan" if pd.isna(value) else repr((value.value // 1000) / 86_400e6)
     return str(int(value)) if kind == "identifier" else repr(float(value))

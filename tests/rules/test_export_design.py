@@ -121,3 +121,12 @@ def test_fitted_and_version_1_designs_give_pythons_categories(run_cpp):
     )
     with pytest.raises(sf.InputError, match="another library's"):
         foreign.rule.to_cpp()
+
+
+@pytest.mark.parametrize("name", ["events.csv", "events.parquet"])
+def test_files_give_the_categories_of_a_frame_by_long_and_negative_identifiers(name, tmp_path):
+    rule = make_rule(network, Shares(), IdFolds())
+    rows = ROWS.dropna().query("b < 2 and channel != 'other'").astype({"event": np.int64})
+    getattr(rows, "to_csv" if name.endswith("csv") else "to_parquet")(tmp_path / name, index=False)
+    sf.apply_rule(rule, tmp_path / name, tmp_path / "out.parquet")
+    assert pd.read_parquet(tmp_path / "out.parquet")["bin"].tolist() == rule.assign(rows).tolist()

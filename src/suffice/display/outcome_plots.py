@@ -1,5 +1,6 @@
 """Plots of features' bins against an outcome."""
 
+import textwrap
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -7,7 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from suffice.core.arrays import Floats
-from suffice.display.style import BLUE, GREY, PALETTE, headline, legend, prepare, short
+from suffice.display.style import BLUE, GREY, PALETTE, headline, legend, literal, prepare, short
+from suffice.display.summary import cell
 
 MOST_RANKED = 20
 
@@ -48,7 +50,7 @@ def draw_feature(
     if measured.startswith("rate"):
         ax.xaxis.set_major_formatter(PercentFormatter(1.0))
     size = 9 if len(labels) <= 16 else 7
-    ax.set_yticks(range(len(labels)), [short(label, 34) for label in labels], fontsize=size)
+    ax.set_yticks(range(len(labels)), [_wrapped(label, len(labels)) for label in labels], fontsize=size)
     ax.set_ylim(len(labels) - 0.5, -0.5)
     ax.set_xlabel(f"{short(measured)}, with 95% interval")
     right = ax.secondary_yaxis("right")
@@ -73,3 +75,9 @@ def draw_ranking(gains: Mapping[str, float], ax: Axes | None = None) -> Axes:
         ax, "Each feature alone" if len(names) == len(gains) else f"The best {len(names)} of {len(gains):,}"
     )
     return ax
+
+
+def _wrapped(label: str, n_labels: int) -> str:
+    """Long lists of labels get as many lines as there is room for."""
+    lines = textwrap.wrap(cell(label), 26, max_lines=min(max(16 // n_labels, 1), 4), placeholder=" …")
+    return "\n".join(map(literal, lines))

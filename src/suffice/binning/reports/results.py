@@ -9,6 +9,7 @@ import numpy as np
 from suffice.binning.reports.assess import Assessment
 from suffice.binning.reports.base import TableResult
 from suffice.binning.reports.report import InformationReport
+from suffice.core import seeds
 from suffice.core.arrays import Floats, Labels
 from suffice.core.errors import InputError
 from suffice.core.files import PathLike
@@ -321,7 +322,11 @@ class CutsFit(ReadableFit[CutRule]):
         values, rule = self.rule.read(features), self.rule
         shown = list(dict.fromkeys([*(cut.feature for cut in rule.cuts), *range(rule.n_features)]))[:2]
         columns, names = zip(*(_axis(rule, j, values[:, j]) for j in shown), strict=True)
-        return draw_rows(np.column_stack(columns), rule.label(values, Workers(1)), names, ax)
+        points = np.column_stack(columns)
+        # Rows of one group would hide each other, so they are spread a little to either side of it.
+        is_discrete = [rule.types[j].kind in ("category", "flag") for j in shown]
+        points += is_discrete * seeds.generator(0).uniform(-0.3, 0.3, points.shape)
+        return draw_rows(points, rule.label(values, Workers(1)), names, ax)
 
 
 def _axis(rule: Rule, column: int, values: Floats) -> tuple[Floats, str]:

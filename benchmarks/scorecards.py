@@ -1,15 +1,10 @@
-"""Time `bin_features` on a large table, and measure its memory.
+"""`bin_features` on a million rows by 200 features: its time and its memory."""
 
-python benchmarks/outcomes.py                 # a million rows by 200 features
-python benchmarks/outcomes.py 100000 50
-"""
-
-import argparse
 import time
 
 import numpy as np
 import pandas as pd
-from measuring import peak_mib
+from measuring import heading, peak_mib, show
 
 import suffice
 
@@ -35,23 +30,27 @@ def make_table(n_rows, n_features):
     return pd.DataFrame(columns, copy=False), rng.logistic(size=n_rows) < log_odds
 
 
-def timed(title, call):
-    began, processor = time.perf_counter(), time.process_time()
+def timed(call):
+    began = time.perf_counter()
     answer = call()
-    print(f"{title:24}{time.perf_counter() - began:7.2f} s  ({time.process_time() - processor:.2f} s busy)")
-    return answer
+    return round(time.perf_counter() - began, 1), answer
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("rows", nargs="?", type=int, default=1_000_000)
-    parser.add_argument("features", nargs="?", type=int, default=200)
-    size = parser.parse_args()
-    table, outcome = make_table(size.rows, size.features)
+def scorecards(n_rows=1_000_000, n_features=200):
+    table, outcome = make_table(n_rows, n_features)
     suffice.bin_features(table[:5000], outcome[:5000])  # loads the kernels
-    bins = timed("bin_features", lambda: suffice.bin_features(table, outcome))
-    timed("held-out gains", bins.table)
-    timed("bins of every row", lambda: bins.assign(table))
+    fitting, bins = timed(lambda: suffice.bin_features(table, outcome))
+    ranking, assigning = timed(bins.table)[0], timed(lambda: bins.assign(table))[0]
     own = table.memory_usage(deep=True).sum() / 2**20
     extra = peak_mib(lambda: suffice.bin_features(table, outcome))
-    print(f"The table holds {own:,.0f} MiB, and the fit {extra:,.0f} more: {1 + extra / own:.2f} times.")
+    columns = (
+        "Rows",
+        "Features",
+        "Fit, s",
+        "Held-out gains, s",
+        "Assigning, s",
+        "Table, MiB",
+        "Fit, more MiB",
+    )
+    heading("Bins of each feature against an outcome", *columns)
+    show(f"{n_rows:,}", n_features, fitting, ranking, assigning, f"{own:,.0f}", f"{extra:,.0f}")
