@@ -58,10 +58,10 @@ def test_certificates_equal_brute_force(name, kind, n_rows, n_bins):
 
 @pytest.mark.parametrize("seed", range(2))
 def test_branching_finds_the_optimum_of_ten_rows_from_poor_labels(seed):
-    from suffice.api.sources import open_scores
     from suffice.binning.search.certify import certify
     from suffice.binning.space import make_space
     from suffice.core.workers import Workers
+    from suffice.inputs.scores import open_scores
 
     scores, weights = reference.table("heavy", 10, 2, seed)
     source = open_scores(scores, weights).source

@@ -5,11 +5,12 @@ from typing import Any
 
 from suffice.api.problems import Request, make_problem, with_origin
 from suffice.api.running import running, warn
-from suffice.api.sources import ColumnNames, open_scores
 from suffice.binning.criteria import Criterion
 from suffice.binning.search.configs import choose_seed
 from suffice.budget.choose import DEFAULT_MAX_BINS, MOST_MAX_BINS, BinBudget, choose
 from suffice.core.checks import share, whole_number
+from suffice.inputs.scores import open_scores
+from suffice.inputs.tables import ColumnNames
 
 
 def choose_n_bins(

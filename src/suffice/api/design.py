@@ -4,14 +4,14 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from suffice.api.events import GivenEvents, read_events
 from suffice.api.running import running, warn
-from suffice.api.sources import ColumnNames
 from suffice.core.checks import bin_count, whole_number
 from suffice.core.files import PathLike
 from suffice.design.design import Design
 from suffice.design.designer import Request, make_design
 from suffice.design.simulation import MOST_CATEGORIES
+from suffice.inputs.events import GivenEvents, read_events
+from suffice.inputs.tables import ColumnNames
 from suffice.likelihood.figures import Objective, check_objective
 from suffice.likelihood.merging.choice import background_floors
 

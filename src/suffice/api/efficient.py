@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 
 from suffice.api.running import running
-from suffice.api.sources import ColumnNames, in_memory, open_scores
 from suffice.binning.criteria import Parameter, Prior, ProfiledDOptimality
 from suffice.binning.space import make_space
 from suffice.core.score_table import ScoreTable
+from suffice.inputs.dataset import in_memory
+from suffice.inputs.scores import open_scores
+from suffice.inputs.tables import ColumnNames
 
 
 def efficient_scores(

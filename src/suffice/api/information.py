@@ -6,9 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from suffice.api.labelled import open_labelled
 from suffice.api.running import running, warn
-from suffice.api.sources import ColumnNames, open_scores
 from suffice.binning import rows as passes
 from suffice.binning.criteria import Criterion
 from suffice.binning.layout import COUNT, SUMS, WEIGHT, Bins, Coordinates
@@ -27,6 +25,9 @@ from suffice.core.checks import share
 from suffice.core.errors import InputError
 from suffice.core.workers import Workers
 from suffice.display.summary import Summary
+from suffice.inputs.labelled import open_labelled
+from suffice.inputs.scores import open_scores
+from suffice.inputs.tables import ColumnNames
 
 
 @dataclass(frozen=True, repr=False, eq=False)

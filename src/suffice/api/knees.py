@@ -233,8 +233,8 @@ def _is_table(given: Any) -> bool:
 
 def _read_table(data: Any, x: Any, y: Any, sigma: Any, by: Any) -> tuple[Readings, Any, Roles]:
     """Return the readings, the labels and the roles. `sigma` and `by` are columns' names, or values."""
-    from suffice.api.sources import open_columns
     from suffice.core.frames import MemoryColumns
+    from suffice.inputs.tables import open_columns
 
     if not all(given is None or isinstance(given, str) for given in (x, y)):
         raise InputError("With data=, x and y are the names of its columns.")

@@ -7,7 +7,6 @@ import numpy as np
 
 from suffice.api.problems import with_origin
 from suffice.api.running import running, warn
-from suffice.api.sources import ColumnNames, in_memory, open_scores
 from suffice.binning.criteria import Criterion, Parameter, Prior, ProfiledDOptimality
 from suffice.binning.reports.assess import assess, given_labels
 from suffice.binning.reports.results import PartitionResult
@@ -24,6 +23,9 @@ from suffice.core.errors import InputError
 from suffice.core.limits import MOST_BINS
 from suffice.core.values import as_labels
 from suffice.core.workers import Workers
+from suffice.inputs.dataset import in_memory
+from suffice.inputs.scores import open_scores
+from suffice.inputs.tables import ColumnNames
 from suffice.rules.quantizer import Quantizer
 
 

@@ -4,9 +4,10 @@ from dataclasses import replace
 from typing import Any
 
 from suffice.api.problems import Request
-from suffice.api.readable import CUTS, EDGES, FeatureData, RuleFamily, fit_readable
+from suffice.api.readable import CUTS, EDGES, RuleFamily, fit_readable
 from suffice.api.running import running
-from suffice.api.sources import in_memory
+from suffice.inputs.dataset import in_memory
+from suffice.inputs.feature_data import FeatureData
 
 USUAL_SHARE = 0.25
 LEAST_ROWS_TO_HOLD_OUT = 100

@@ -5,10 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
-from suffice.api.features import array_columns, feature_columns, with_text_kept
-from suffice.api.outcome_rows import STATUS, OpenedOutcome, open_outcome_rows, outcome_columns
 from suffice.api.running import running, warn
-from suffice.api.sources import ColumnNames, open_columns
 from suffice.binning.trends import TRENDS
 from suffice.core import progress
 from suffice.core.checks import share, whole_number
@@ -16,6 +13,9 @@ from suffice.core.columns import Columns
 from suffice.core.errors import InputError, listing
 from suffice.core.roles import ANY_FEATURES, FEATURE, OUTCOME, Roles, resolve
 from suffice.core.values import is_dask
+from suffice.inputs.features import array_columns, feature_columns, with_text_kept
+from suffice.inputs.outcome_rows import STATUS, OpenedOutcome, open_outcome_rows, outcome_columns
+from suffice.inputs.tables import ColumnNames, open_columns
 from suffice.outcomes.cells import Labelled, Measured, check_special, make_cells
 from suffice.outcomes.feature import FeatureBins, Study
 from suffice.outcomes.frames import library_of

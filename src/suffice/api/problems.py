@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from suffice.api.sources import Dataset
 from suffice.binning import holdout
 from suffice.binning.criteria import Criterion
 from suffice.binning.fitting import Fitted
@@ -21,6 +20,7 @@ from suffice.core.arrays import read_only
 from suffice.core.blocks import MemorySource, Source
 from suffice.core.errors import InputError
 from suffice.core.workers import Workers
+from suffice.inputs.dataset import Dataset
 from suffice.rules.base import Rule
 
 

@@ -1,20 +1,19 @@
 """What fits of edges and of cuts share."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from suffice.api.problems import Posed, Request, fit_fields, with_validation
-from suffice.api.recoding import Recoded, search_recoded
-from suffice.api.sources import ColumnNames, Dataset, is_paths, open_features, open_outcome
 from suffice.binning.fitting import Fitted, fit_planes, fit_rule
 from suffice.binning.floors import FloorError
 from suffice.binning.problem import Problem
+from suffice.binning.recoding import Recoded, search_recoded
 from suffice.binning.reports.results import CutsFit, EdgesFit
 from suffice.binning.sampling import Subsample
 from suffice.binning.search import trees
@@ -26,10 +25,10 @@ from suffice.core.blocks import NO_FEATURES, MemorySource
 from suffice.core.checks import bin_count
 from suffice.core.errors import InputError, listing
 from suffice.core.limits import MOST_BINS
-from suffice.core.roles import WEIGHT
 from suffice.core.workers import Workers
+from suffice.inputs.dataset import Dataset
+from suffice.inputs.feature_data import FeatureData
 from suffice.rules.cuts import MOST_LEAVES
-from suffice.rules.inputs import InputType
 
 # The default floor of an outcome: this share, or in a large table this many times √rows.
 USUAL_SHARE, ROWS_PER_ROOT = 0.05, 1.5
@@ -46,67 +45,6 @@ class RuleFamily(NamedTuple):
 
 EDGES = RuleFamily("values", search_edges, EdgesFit, MOST_BINS, 24, None)
 CUTS = RuleFamily("features", trees.search_cuts, CutsFit, MOST_LEAVES, 12, trees.MOST_ROWS)
-
-
-@dataclass(frozen=True)
-class FeatureData:
-    """Features, and what their bins should say most about: scores or an outcome."""
-
-    features: Any
-    scores: Any = None
-    outcome: Any = None
-    classes: bool | None = None
-    weights: Any = None
-    columns: ColumnNames = None
-    score_columns: ColumnNames = None
-    on_cluster: bool = False
-    types: Sequence[InputType] = ()  # of the training rows, if these are for validation
-
-    def open(self, what: str) -> Dataset:
-        if self.outcome is None:
-            if self.classes is not None:
-                raise InputError("classes says what an outcome holds, so it needs outcome.")
-            return open_features(
-                self.features,
-                self.scores,
-                self.weights,
-                self.columns,
-                score_columns=self.score_columns,
-                on_cluster=self.on_cluster,
-                types=self.types,
-                what=what,
-            )
-        if self.scores is not None:
-            raise InputError("Pass scores or an outcome, not both.")
-        return open_outcome(
-            self.features, self.outcome, self.classes, self.weights, self.columns, what, self.types
-        )
-
-    def open_validation(self, training: Dataset, what: str, given: Any) -> Dataset:
-        """Open other rows, whose columns have the roles that they have in training."""
-        is_tuple = isinstance(given, tuple) and (len(given) in (2, 3) or not is_paths(given))
-        if is_tuple and len(given) not in (2, 3):
-            raise InputError(
-                f"validation must be ({what}, scores), ({what}, scores, weights), a table with the same "
-                "columns, or a share such as 0.25."
-            )
-        features, *rest = given if is_tuple else [given]
-        other = replace(
-            self,
-            features=features,
-            weights=rest[1] if len(rest) > 1 else training.roles.one(WEIGHT),
-            columns=training.feature_names,
-            score_columns=training.source.names,
-            types=training.feature_types,
-        )
-        if self.outcome is None:
-            return replace(other, scores=rest[0] if rest else None).open(what)
-        if not rest and not isinstance(self.outcome, str):
-            raise InputError(f"validation needs its own outcomes: pass ({what}, outcome).")
-        rows = replace(other, outcome=rest[0] if rest else self.outcome).open(what)
-        if _classes(rows) != _classes(training):
-            raise InputError("The validation rows must have the same classes as the training rows.")
-        return rows
 
 
 def fit_readable(
@@ -195,8 +133,3 @@ def _free_form(problem: Problem, fitted: Fitted[Any], sample: Subsample) -> floa
     if readable_loss <= 0:
         return free.assessment.efficiency
     return 1 - (1 - fitted.assessment.efficiency) * (1 - free.assessment.efficiency) / readable_loss
-
-
-def _classes(dataset: Dataset) -> list[str]:
-    """Scores of classes are named "outcome=class"."""
-    return [name.partition("=")[2] for name in dataset.source.names or ()]

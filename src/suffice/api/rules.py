@@ -4,9 +4,8 @@ from functools import partial
 from typing import Any, Literal
 
 from suffice.api.problems import Request, fit_fields, with_validation
-from suffice.api.readable import CUTS, EDGES, FeatureData, fit_readable
+from suffice.api.readable import CUTS, EDGES, fit_readable
 from suffice.api.running import running, warn
-from suffice.api.sources import ColumnNames, Dataset, is_paths, open_scores
 from suffice.binning.criteria import Criterion
 from suffice.binning.fitting import check_config, fit_planes
 from suffice.binning.reports.results import CutsFit, EdgesFit, QuantizerFit
@@ -17,6 +16,10 @@ from suffice.core.checks import bin_count
 from suffice.core.errors import InputError
 from suffice.core.limits import MOST_BINS
 from suffice.core.roles import WEIGHT
+from suffice.inputs.dataset import Dataset
+from suffice.inputs.feature_data import FeatureData
+from suffice.inputs.scores import open_scores
+from suffice.inputs.tables import ColumnNames, is_paths
 
 Count = int | Literal["auto"]
 Rounding = float | Literal["auto"] | None

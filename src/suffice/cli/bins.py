@@ -112,7 +112,8 @@ def bin_events(
             return
         from suffice.api.outcome_fit import fit_outcome
         from suffice.api.problems import Request
-        from suffice.api.readable import CUTS, FeatureData
+        from suffice.api.readable import CUTS
+        from suffice.inputs.feature_data import FeatureData
 
         data = FeatureData(table, outcome=outcome, classes=classes or None, weights=weights, columns=features)
         request = Request(None, search.min_weight, search.min_effective_rows, search.seed, min_share)

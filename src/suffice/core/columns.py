@@ -27,6 +27,7 @@ class Kind(Enum):
 class Columns(ABC):
     name: str  # what messages call the table
     columns: list[str]
+    is_in_files = False  # and so can be streamed
     where: str | None = None  # the selection that chose the rows
     definitions: Mapping[str, str] = MappingProxyType({})  # of derived columns, in order
 
@@ -108,6 +109,10 @@ class Columns(ABC):
     def matrix(self, columns: Sequence[str]) -> Floats:
         """Return all rows as numbers, with NaN for what is missing."""
         return np.concatenate(list(self.blocks(columns, missing=columns)))
+
+    def select(self, columns: Sequence[str]) -> Any:
+        """Return `matrix`, or the columns as they are if they are lazy."""
+        return self.matrix(columns)
 
     def thinned(self, columns: Sequence[str], most_rows: int) -> tuple[Floats, int]:
         """Return every k-th row, and k, which is the least power of two that leaves `most_rows` or fewer."""

@@ -66,6 +66,10 @@ class Roles(Mapping[str, str]):
         """Return the column of a role that has at most one."""
         return next(iter(self.of(role)), None)
 
+    def in_use(self) -> list[str]:
+        """Return the columns that have any role."""
+        return list(dict.fromkeys(name for names in self.used.values() for name in names))
+
     def without(self, reasons: Mapping[str, str]) -> "Roles":
         """Leave out more columns."""
         used = {role: tuple(n for n in names if n not in reasons) for role, names in self.used.items()}
@@ -74,7 +78,7 @@ class Roles(Mapping[str, str]):
     def joined(self, other: "Roles") -> "Roles":
         """Add the roles in a second table."""
         used = {role: self.of(role) or other.of(role) for role in (*self.used, *other.used)}
-        taken = {name for names in used.values() for name in names}
+        taken = Roles(used).in_use()
         left_out = {**self.left_out, **other.left_out}
         return Roles(used, {name: why for name, why in left_out.items() if name not in taken})
 
@@ -99,7 +103,7 @@ class Roles(Mapping[str, str]):
         return NOT_USED if why == NOT_NAMED else f"{NOT_USED}: {why}"
 
     def __iter__(self) -> Iterator[str]:
-        return iter(dict.fromkeys(n for names in (*self.used.values(), self.left_out) for n in names))
+        return iter(dict.fromkeys([*self.in_use(), *self.left_out]))
 
     def __len__(self) -> int:
         return sum(1 for _ in self)

@@ -43,6 +43,9 @@ class DaskColumns(Columns):
     def is_column(self, name: str, values: Any) -> bool:
         return name in self.columns and getattr(values, "_name", None) == self.frame[name]._name
 
+    def select(self, columns: Sequence[str]) -> Any:
+        return self.frame[list(columns)]
+
     def together(self, columns: Sequence[str]) -> Columns:
         with in_fixed_order():
             return self._in_memory(self.frame[list(dict.fromkeys(columns))].compute())

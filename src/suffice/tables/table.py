@@ -108,6 +108,8 @@ class Table(Columns):
         How the files are read.
     """
 
+    is_in_files = True
+
     def __init__(
         self, stored: Sequence[FileCells], where: Expression | None, define: Mapping[str, Expression]
     ) -> None:

@@ -6,8 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from suffice.api.event_tables import EventTable, encoded, feature_type, file_processes
-from suffice.api.sources import ColumnNames
 from suffice.core import clues, folds
 from suffice.core.arrays import Floats, Labels
 from suffice.core.columns import Kind, matches
@@ -34,6 +32,8 @@ from suffice.design.simulation import (
     side_name,
 )
 from suffice.design.variations import OtherSample, ScaleFactors, Shifted
+from suffice.inputs.event_tables import EventTable, encoded, feature_type, file_processes
+from suffice.inputs.tables import ColumnNames
 from suffice.rules.event_folds import id_draws
 from suffice.rules.inputs import IDENTIFIER, InputType
 

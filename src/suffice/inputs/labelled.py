@@ -3,7 +3,6 @@
 from functools import partial
 from typing import Any, NamedTuple
 
-from suffice.api.sources import ColumnNames, Dataset, open_columns, open_scores
 from suffice.binning.reports.assess import Labeller, given_labels
 from suffice.binning.reports.results import Fit
 from suffice.core.arrays import Labels
@@ -15,6 +14,9 @@ from suffice.core.roles import FEATURE, LABEL, Roles
 from suffice.core.score_table import ScoreTable
 from suffice.core.values import as_labels
 from suffice.core.workers import Workers
+from suffice.inputs.dataset import Dataset
+from suffice.inputs.scores import open_scores
+from suffice.inputs.tables import ColumnNames, open_columns
 from suffice.rules.base import Rule
 from suffice.rules.quantizer import Quantizer
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from suffice.api.recoding import FEW_LEVELS
+from suffice.binning.recoding import FEW_LEVELS
 from suffice.core.arrays import Floats
 from suffice.core.columns import Columns, Kind
 from suffice.core.errors import InputError

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from suffice.api.sources import open_columns
 from suffice.core.arrays import Floats
 from suffice.core.columns import Kind
 from suffice.core.errors import InputError
 from suffice.core.expressions import narrowed
 from suffice.core.frames import MemoryColumns, as_matrix
 from suffice.core.values import Classes, as_classes, as_vector
+from suffice.inputs.tables import open_columns
 from suffice.rules.inputs import DATE, NUMBER, InputType, as_levels
 
 
