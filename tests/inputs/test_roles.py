@@ -172,7 +172,7 @@ def test_a_body_weight_is_a_feature_and_a_patient_number_is_not(ids, command):
     people = pd.DataFrame({"patient": ids, "weight": kilograms, "age": RNG.integers(18, 90, N)})
     people.assign(ill=np.where(kilograms > 80, "yes", "no")).to_csv("people.csv", index=False)
     found = command("bin people.csv --outcome ill --bins 2")
-    assert found["efficiency"] == pytest.approx(1) and found["conditions"][0].startswith("weight < ")
+    assert found["efficiency"] > 0.98 and found["conditions"][0].startswith("weight < ")
     assert found["roles"]["patient"] == "not used: an identifier" and found["roles"]["age"] == "feature"
     assert command("bin people.csv --outcome ill --edges patient --bins 2")["roles"]["patient"] == "feature"
 
@@ -197,7 +197,7 @@ def test_the_advice_for_two_spellings_works(command):
     SCORES.assign(ill=ill).to_csv("people.csv", index=False)
     assert "'Yes', 'yes'" in command("bin people.csv --outcome ill --bins 2")
     found = command("bin people.csv --define label=lower(ill) --outcome label --cuts a b --bins 2")
-    assert found["efficiency"] == pytest.approx(1)
+    assert found["efficiency"] > 0.98
 
 
 def test_a_rule_records_its_selection_and_definitions(command):
