@@ -17,11 +17,14 @@ plugins:
             docstring_style: numpy
             docstring_options: {warn_unknown_params: false, warnings: false}
             show_source: false
+            show_root_heading: true
+            heading_level: 3
+            filters: ["!^_"]
 nav:
   - index.md
   - ideas.md
   - Guides: [bins.md, budget.md, categories.md, exports.md, scores.md, outcomes.md, deploy.md, knees.md, plots.md, sklearn.md, large-data.md]
   - Examples: [examples/scorecard.md, examples/ntuples.md]
   - Methods: [mathematics.md, knee-method.md, guarded-steps.md]
-  - Look-up: [reference.md, columns.md, files.md, analysis-files.md, limits.md, moving.md, figures.md]
+  - Look-up: [reference.md, reference-more.md, columns.md, files.md, analysis-files.md, limits.md, moving.md, figures.md]
   - Development: [architecture.md, contributing.md]

@@ -77,6 +77,11 @@ def test_every_public_name_loads():
     assert all(getattr(suffice, name).__name__ == name for name in suffice.__all__)
 
 
+def test_the_reference_lists_every_public_name_once():
+    pages = "".join(page.read_text("utf-8") for page in ROOT.glob("docs/reference*.md"))
+    assert sorted(re.findall(r"^::: suffice\.(\w+)$", pages, re.MULTILINE)) == sorted(suffice.__all__)
+
+
 def test_the_readme_and_ci_share_one_test_command():
     [command] = [line for line in (ROOT / ".ci/run").read_text().splitlines() if line.endswith("pytest")]
     assert command in (ROOT / "README.md").read_text("utf-8")
