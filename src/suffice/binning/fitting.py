@@ -6,7 +6,7 @@ from typing import Generic, NamedTuple
 
 from suffice.binning import rows as passes
 from suffice.binning import streaming
-from suffice.binning.floors import Floors
+from suffice.binning.floors import FloorError, Floors
 from suffice.binning.problem import Problem
 from suffice.binning.reports.assess import Assessment, Tally
 from suffice.binning.reports.results import AnyRule
@@ -29,6 +29,18 @@ class Fitted(NamedTuple, Generic[AnyRule]):
 
 
 def fit_rule(
+    problem: Problem, sample: Subsample, search: Callable[[Problem, MemorySource], AnyRule]
+) -> Fitted[AnyRule]:
+    """Search the sample. Floors may be too tight for that, and then rows in memory are all searched."""
+    try:
+        return _fit_with_floors(problem, sample, search)
+    except FloorError:
+        if sample.is_whole or not isinstance(problem.source, MemorySource):
+            raise
+    return _fit_with_floors(problem, problem.sample(), search)
+
+
+def _fit_with_floors(
     problem: Problem, sample: Subsample, search: Callable[[Problem, MemorySource], AnyRule]
 ) -> Fitted[AnyRule]:
     """Search the sample, and again with higher floors if its rule breaks one on all rows."""

@@ -56,6 +56,10 @@ class Floors:
     def hold(self, totals: Floats) -> NDArray[np.bool_]:
         return self.met(totals[..., self.column], totals[..., SQUARES])
 
+    def leave_room(self, n_bins: int, weight: float, n_rows: int) -> bool:
+        """Say whether rows with this whole weight could fill so many bins at all."""
+        return n_bins * self.weight * ROUNDING <= weight and n_bins * self.effective_rows * ROUNDING <= n_rows
+
     def times(self, factor: float) -> Self:
         return replace(self, weight=self.weight * factor, effective_rows=self.effective_rows * factor)
 

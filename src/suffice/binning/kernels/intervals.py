@@ -5,7 +5,7 @@ import numpy as np
 from suffice.compiled.compiler import inline, kernel
 from suffice.compiled.lanes import load, repeat, store, where
 from suffice.compiled.primitives import empty, greater, lesser
-from suffice.compiled.signatures import FLOAT, LABELS, MATRIX, VECTOR
+from suffice.compiled.signatures import FLOAT, INT, LABELS, MATRIX, VECTOR
 from suffice.compiled.sizes import GROUP
 from suffice.core.arrays import Floats, Labels
 
@@ -54,16 +54,18 @@ def cut_line(sums: Floats, price: float, previous: Labels) -> None:
         queue[tail, 0], queue[tail, 1] = point, wins
 
 
-@kernel(VECTOR, MATRIX, MATRIX, MATRIX)
-def cut_grid(weights: Floats, images: Floats, gains: Floats, ahead: Floats) -> None:
+@kernel(VECTOR, MATRIX, INT, MATRIX, MATRIX)
+def cut_grid(weights: Floats, images: Floats, longest: int, gains: Floats, ahead: Floats) -> None:
     """Fill `ahead[k, i]`, the most that k intervals from point i to the last point can gain.
 
     `gains[i, j]` is −inf where an interval is forbidden, and elsewhere becomes its |m|² / W. Rows of
-    points are padded to GROUP, and `ahead[0]` is 0 at the last point and −inf at the others.
+    points are padded to GROUP, and `ahead[0]` is 0 at the last point and −inf at the others. No interval
+    is allowed that spans more than `longest` points.
     """
-    width, tops = len(weights), empty(GROUP, np.float64)
+    tops = empty(GROUP, np.float64)
     for first in range(len(gains) - 1, -1, -1):
-        for last in range(first // GROUP * GROUP, width, GROUP):
+        end = lesser(first + longest + 1, len(weights))
+        for last in range(first // GROUP * GROUP, end, GROUP):
             square, weight = repeat(0.0, GROUP), load(weights, (last,), GROUP) - weights[first]
             for a in range(len(images)):
                 moment = load(images, (a, last), GROUP) - images[a, first]
@@ -72,7 +74,7 @@ def cut_grid(weights: Floats, images: Floats, gains: Floats, ahead: Floats) -> N
             store(gains, (first, last), where(load(gains, (first, last), GROUP) >= 0.0, gain, -np.inf))
         for k in range(1, len(ahead)):
             top = repeat(-np.inf, GROUP)
-            for last in range(first // GROUP * GROUP, width, GROUP):
+            for last in range(first // GROUP * GROUP, end, GROUP):
                 value = load(gains, (first, last), GROUP) + load(ahead, (k - 1, last), GROUP)
                 top = where(value > top, value, top)
             store(tops, (0,), top)

@@ -12,7 +12,6 @@ from suffice.compiled.lanes import load, load_first, repeat, store, total
 from suffice.compiled.signatures import (
     LABELS,
     MATRIX,
-    POSITIONS,
     READ_LABELS,
     READ_MATRIX,
     READ_VECTOR,
@@ -20,7 +19,7 @@ from suffice.compiled.signatures import (
     VECTOR,
 )
 from suffice.compiled.sizes import GROUP, STRIP
-from suffice.core.arrays import Floats, Labels, Positions
+from suffice.core.arrays import Floats, Labels
 
 # A direction that keeps less than this share of its information is rounding error.
 SINGULAR = 1e-14
@@ -125,16 +124,12 @@ def evaluate(coords: Coordinates, bins: Bins) -> float:
     return criterion_value(coords, bins)
 
 
-@kernel(COORDINATES, BINS, POSITIONS, STACK, VECTOR)
-def evaluate_each(
-    coords: Coordinates, bins: Bins, slots: Positions, candidates: Floats, values: Floats
-) -> None:
-    """Write the value of `bins` with each candidate's totals, [len(slots), columns], put in at `slots`."""
-    for which in range(len(bins.totals)):
-        update_mean(coords, bins, which)
+@kernel(COORDINATES, BINS, STACK, VECTOR)
+def evaluate_each(coords: Coordinates, bins: Bins, candidates: Floats, values: Floats) -> None:
+    """Write the value of each candidate's totals. `bins` is room for one."""
     for i in range(len(candidates)):
-        for k in range(len(slots)):
-            for j in range(candidates.shape[2]):
-                bins.totals[slots[k], j] = candidates[i, k, j]
-            update_mean(coords, bins, slots[k])
+        for k in range(candidates.shape[1]):
+            for j in range(0, candidates.shape[2], STRIP):
+                store(bins.totals, (k, j), load(candidates, (i, k, j), STRIP))
+            update_mean(coords, bins, k)
         values[i] = criterion_value(coords, bins)

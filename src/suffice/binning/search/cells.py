@@ -5,14 +5,22 @@ import numpy as np
 from suffice.binning.floors import Floors
 from suffice.binning.kernels import totals as kernels
 from suffice.binning.layout import Coordinates, blank_totals, empty_bins
+from suffice.binning.rows import binned, derive
 from suffice.core.arrays import Floats, Labels
 from suffice.core.blocks import Block
 
 
 def cell_totals(block: Block, cells: Labels, n_cells: int, coords: Coordinates) -> Floats:
     totals = blank_totals(n_cells, len(coords.origin))
-    kernels.add_totals(block.scores, block.weights, cells, coords.origin, totals)
+    add_cell_totals(block, cells, coords, totals)
     return totals
+
+
+def add_cell_totals(block: Block, cells: Labels, coords: Coordinates, totals: Floats) -> None:
+    """Add rows to contiguous totals, whose cells may be spread over several leading axes."""
+    kernels.add_totals(
+        block.scores, block.weights, cells, coords.origin, totals.reshape(-1, totals.shape[-1])
+    )
 
 
 def softened(coords: Coordinates, ridge: float) -> Coordinates:
@@ -24,12 +32,14 @@ def values_with(
     coords: Coordinates, totals: Floats, slots: list[int], candidates: Floats, floors: Floors
 ) -> Floats:
     """Return the value of `totals` with each candidate put in at `slots`, or −inf if it breaks a floor."""
+    # The other bins do not change, so their information is added up once.
+    others = totals.copy()
+    others[slots] = 0.0
+    fixed = coords._replace(base=binned(coords, derive(coords, others)[0]))
     allowed = floors.hold(candidates).all(axis=1)
-    bins, found = empty_bins(coords, len(totals)), np.empty(np.count_nonzero(allowed))
-    bins.totals[:] = totals
-    kernels.evaluate_each(
-        coords, bins, np.array(slots, np.int64), np.ascontiguousarray(candidates[allowed]), found
-    )
+    found = np.empty(np.count_nonzero(allowed))
+    chosen = candidates if allowed.all() else candidates.compress(allowed, axis=0)
+    kernels.evaluate_each(fixed, empty_bins(coords, len(slots)), np.ascontiguousarray(chosen), found)
     values = np.full(len(candidates), -np.inf)
     values[allowed] = found
     return values

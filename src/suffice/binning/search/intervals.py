@@ -5,6 +5,7 @@ improve. The criterion lies below its tangent, so the same programme also bounds
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple, TypeVar
 
@@ -26,7 +27,11 @@ Outcome = TypeVar("Outcome")
 MOST_GAPS = 1 << 14
 MOST_POINTS, COARSE_POINTS = 2048, 192  # that one dynamic programme chooses among
 MOST_ENUMERATED_POINTS, ENUMERATION_WORK = 128, 1 << 20
-GAIN = 1e-12
+LONGEST, LEAST_LONGEST = 16, 128  # an interval's most points: as a multiple of the mean, and at least
+# Past these, other starts and exact moves of single edges are dear, and the frozen metric is nearly exact.
+MOST_BINS_TO_RESTART, MOST_EXACT_WORK = 64, 1 << 29
+MOST_SLIDES = 8
+GAIN, ROUGH_GAIN = 1e-12, 1e-6
 RIDGE = 1e-11
 
 
@@ -38,35 +43,31 @@ class Cutting(NamedTuple):
 class Programme:
     """The dynamic programme on some of the points between cells."""
 
-    def __init__(
-        self,
-        running: Floats,
-        points: Positions,
-        coords: Coordinates,
-        n_bins: int,
-        floors: Floors,
-        breaks: Positions,
-    ) -> None:
-        self.points, self.coords = points, coords
-        self.running = running[np.pad(points, (0, padded(len(points), GROUP) - len(points)), mode="edge")]
-        column, squares = self.running[:, floors.column], self.running[:, SQUARES]
-        allowed = np.arange(len(column)) > np.arange(len(points))[:, None]
-        if len(breaks):
-            next_breaks = np.r_[breaks, points[-1]][breaks.searchsorted(points, side="right")]
-            allowed &= np.arange(len(column)) <= points.searchsorted(next_breaks)[:, None]
+    def __init__(self, cells: "Intervals", points: Positions, n_bins: int, longest: int) -> None:
+        self.points = points
+        self.coords = cells.coords
+        self.longest = longest  # interval, in points
+        self.running = cells.running[
+            np.pad(points, (0, padded(len(points), GROUP) - len(points)), mode="edge")
+        ]
+        floors, breaks = cells.floors, cells.breaks
+        firsts, lasts = np.arange(len(points))[:, None], np.arange(len(self.running))
+        next_breaks = np.r_[breaks, points[-1]][breaks.searchsorted(points, side="right")]
+        allowed = (lasts > firsts) & (
+            lasts <= np.minimum(points.searchsorted(next_breaks)[:, None], firsts + longest)
+        )
         if floors or floors.column != WEIGHT:
-            allowed &= floors.met(
-                column - column[: len(points), None], squares - squares[: len(points), None]
-            )
+            column, squares = self.running[:, floors.column], self.running[:, SQUARES]
+            allowed &= floors.met(column - column[firsts], squares - squares[firsts])
         self.gains = np.where(allowed, 0.0, -np.inf)
-        self.ahead = np.full((n_bins + 1, len(column)), -np.inf)
+        self.ahead = np.full((n_bins + 1, len(lasts)), -np.inf)
         self.ahead[0, len(points) - 1] = 0.0
 
     def solve(self, root: Floats) -> Positions | None:
         """Return the best points in the metric `root.T @ root`, or None if the floors allow none."""
         whitening, shares = self.coords.whitening, self.running * self.coords.per_weight
         images = root @ whitening @ shares[:, SUMS : SUMS + whitening.shape[1]].T
-        cut_grid(shares[:, WEIGHT].copy(), np.ascontiguousarray(images), self.gains, self.ahead)
+        cut_grid(shares[:, WEIGHT].copy(), np.ascontiguousarray(images), self.longest, self.gains, self.ahead)
         if self.ahead[-1, 0] == -np.inf:
             return None
         path = [0]
@@ -101,22 +102,31 @@ class Intervals:
         breaks: Sequence[int] = (),
     ) -> None:
         self.running = np.vstack([np.zeros_like(cells[:1]), cells.cumsum(axis=0)])
-        self.coords, self.floors = softened(coords, RIDGE), floors
+        self.coords = softened(coords, RIDGE)
+        self.floors = floors
         self.others = cells[:0] if others is None else others
         self.breaks = np.array(sorted(set(breaks) - {0}), np.int64)
 
     def best(self, n_bins: int, most_points: int = MOST_POINTS) -> Cutting:
         rank = len(self.coords.base)
-        fine = self._programme(n_bins, most_points)
-        coarse = self._programme(n_bins, COARSE_POINTS) if len(fine.points) > 2 * COARSE_POINTS else fine
-        if (points := coarse.solve(np.eye(rank))) is None:
-            coarse, points = fine, fine.solve(np.eye(rank))
+        grid = self._grid(n_bins, COARSE_POINTS)
+        fine_grid = self._grid(n_bins, most_points)
+        # Among very many bins, a limit on their length saves most of the time and costs next to nothing.
+        longest = max(LONGEST * len(fine_grid) // n_bins, LEAST_LONGEST)
+        fine = Programme(self, fine_grid, n_bins, longest)
+        coarse = Programme(self, grid, n_bins, longest) if len(fine_grid) > 2 * len(grid) else fine
+        points = coarse.solve(np.eye(rank))
+        if points is None and (coarse is not fine or longest < len(fine_grid)):
+            coarse = fine = Programme(self, fine_grid, n_bins, len(fine_grid))
+            points = fine.solve(np.eye(rank))
         if points is None:
             raise self.floors.refuse(n_bins, int(np.flatnonzero(fine.ahead[:, 0] > -np.inf).max(initial=0)))
-        # The other starts each favour one direction, as a criterion may.
-        favours = [np.diag(np.where(np.arange(rank) == a, 1.0, 0.1)) for a in range(max(rank - 4, 0), rank)]
-        starts = [points, *(coarse.solve(root) for root in favours if rank > 1)]
-        distinct = {start.tobytes(): start for start in starts if start is not None}.values()
+        starts = [points]
+        if rank > 1 and n_bins <= MOST_BINS_TO_RESTART:
+            # The other starts each favour one direction, as a criterion may.
+            favours = [np.diag(np.where(np.arange(rank) == a, 1.0, 0.1)) for a in range(rank)[-4:]]
+            starts += [start for start in map(coarse.solve, favours) if start is not None]
+        distinct = {start.tobytes(): start for start in starts}.values()
         best = max(
             (self._improve(self._valued(start), coarse, coarse.points) for start in distinct), key=_value
         )
@@ -129,12 +139,11 @@ class Intervals:
     def totals(self, points: Positions) -> Floats:
         return np.vstack([np.diff(self.running[points], axis=0), self.others])
 
-    def _programme(self, n_bins: int, most_points: int) -> Programme:
+    def _grid(self, n_bins: int, most_points: int) -> Positions:
         points = thin_places(len(self.running), max(most_points, 2 * n_bins))
         if self.floors and len(points) < len(self.running):
             points = np.union1d(points, np.r_[self._tightest(n_bins), self._quantiles(n_bins)])
-        points = np.union1d(points, self.breaks)
-        return Programme(self.running, points, self.coords, n_bins, self.floors, self.breaks)
+        return np.union1d(points, self.breaks)
 
     def _tightest(self, n_bins: int) -> list[int]:
         """Close each bin as soon as it meets the floors. Tight floors may allow no other points."""
@@ -164,17 +173,60 @@ class Intervals:
         return derive(self.coords, self.totals(cutting.points))[0].root[self.coords.n_nuisance :]
 
     def _improve(self, best: Cutting, programme: Programme, places: Positions) -> Cutting:
+        """Try ever dearer moves, and begin again from the first that gains."""
+        rank, n_bins = len(self.coords.base), len(best.points) - 1
+        exact_work = rank**2 * (len(places) * (rank + 4 * GROUP) + 4 * n_bins**2)
+        is_small = exact_work <= MOST_EXACT_WORK and n_bins <= MOST_BINS_TO_RESTART
+        moves = [
+            partial(self._solve_again, programme),
+            partial(self._move_each_edge if is_small else self._slide, places),
+        ]
+        least_gain = GAIN if is_small else ROUGH_GAIN * self.coords.scale
         while True:
             progress.report("placing edges, objective {:.8f}", best.value)
-            points = programme.solve(self._root(best))
-            trial = best if points is None else self._valued(points)
-            if not trial.value > best.value + GAIN:
-                trial = self._move_each_edge(best, places)
-                if not trial.value > best.value + GAIN:
-                    return best
-            best = trial
+            trials = (move(best) for move in moves)
+            better = next((trial for trial in trials if trial.value > best.value + least_gain), None)
+            if better is None:
+                return best
+            best = better
 
-    def _move_each_edge(self, best: Cutting, places: Positions) -> Cutting:
+    def _solve_again(self, programme: Programme, best: Cutting) -> Cutting:
+        points = programme.solve(self._root(best))
+        return best if points is None else self._valued(points)
+
+    def _slide(self, places: Positions, best: Cutting) -> Cutting:
+        """With the metric frozen, move every other edge at once to its best place between its neighbours."""
+        n_columns = self.coords.whitening.shape[1]
+        images = self.running[:, SUMS : SUMS + n_columns] @ (self._root(best) @ self.coords.whitening).T
+        points = best.points.copy()
+        for _ in range(MOST_SLIDES):
+            before = points.copy()
+            for parity in (0, 1):
+                is_fixed = (np.arange(len(points)) % 2 == parity) | np.isin(points, self.breaks)
+                is_fixed[[0, -1]] = True
+                fixed = points[is_fixed]
+                inside = np.union1d(np.setdiff1d(places, fixed, assume_unique=True), points[~is_fixed])
+                spans = fixed.searchsorted(inside)
+                gains = self._gains(images, fixed[spans - 1], inside) + self._gains(
+                    images, inside, fixed[spans]
+                )
+                order = np.lexsort((-gains, spans))
+                tops = order[spans.searchsorted(fixed.searchsorted(points[~is_fixed]))]
+                points[~is_fixed] = inside[tops]
+            if np.array_equal(points, before):
+                break
+        return self._valued(points)
+
+    def _gains(self, images: Floats, firsts: Positions, lasts: Positions) -> Floats:
+        heads = self.running[lasts, :SUMS] - self.running[firsts, :SUMS]
+        moments = images.take(lasts, axis=0) - images.take(firsts, axis=0)
+        allowed = self.floors.hold(heads) & (heads[:, WEIGHT] > 0)
+        squares = np.einsum("ia,ia->i", moments, moments)
+        gains = np.full(len(heads), -np.inf)
+        np.divide(squares, heads[:, WEIGHT], out=gains, where=allowed)
+        return gains
+
+    def _move_each_edge(self, places: Positions, best: Cutting) -> Cutting:
         """Take out each edge in turn, and put it back wherever it is best. On a fine grid it stays nearby."""
         n_bins = len(best.points) - 1
         for edge in range(1, n_bins):

@@ -40,10 +40,7 @@ def search_planes(
     """Return the best planes found, over working coordinates."""
     coords, line = space.coords, space.line
     noise = 2 * space.moments.squares * coords.per_weight**2 if for_new_rows else 0.0
-    has_room = n_bins * floors.weight <= space.moments.weight and n_bins * floors.effective_rows <= len(
-        rows.scores
-    )
-    if line is None and has_room:
+    if line is None and floors.leave_room(n_bins, space.moments.weight, len(rows.scores)):
         some = sample(rows, max(SAMPLE_ROWS, ROWS_PER_BIN * n_bins), coords, seed % (1 << 62), workers)
         thinning = 1.0 if some is rows else space.moments.squares / float(np.square(some.weights).sum())
         thinned = replace(floors, effective_rows=floors.effective_rows * thinning)
