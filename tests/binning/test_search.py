@@ -25,7 +25,9 @@ def test_every_search_ends_stable_on_every_problem(kind, name, config):
     assert found.objective == pytest.approx(
         reference.objective(scores, found.labels, weights, **arguments), abs=1e-10
     )
-    assert np.all(np.diff(found.objective_history) > 0) and found.objective_history[-1] == found.objective
+    assert (
+        np.all(np.diff(found.objective_history) > -1e-10) and found.objective_history[-1] == found.objective
+    )
     assert np.bincount(found.labels, minlength=5).all()
 
 

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from suffice.compiled.sizes import GROUP, STRIP, padded, zeros
 from suffice.core.arrays import Floats, Singles
 
@@ -9,6 +11,9 @@ from suffice.core.arrays import Floats, Singles
 WEIGHT, SQUARES, COUNT = 0, 1, 2  # Σw, Σw² and the number of rows with w ≠ 0
 BACKGROUND = 3  # in a real fit, the yield that floors apply to; SQUARES is then its variance
 SUMS = 4  # Σ w (s − origin) starts here
+
+# The planes that Lloyd steps compare for each tile: how many, and then which. Without any, they compare all.
+ALL_PLANES = np.empty((0, 0), np.int32)
 
 # How totals become a value.
 LOG_DET, TRACE = 0, 1

@@ -5,8 +5,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from suffice.binning.kernels import exchange, lloyd, tiles, totals
+from suffice.binning.kernels import borders, exchange, lloyd, tiles, totals
 from suffice.binning.layout import (
+    ALL_PLANES,
     Bins,
     Coordinates,
     LloydOptions,
@@ -25,6 +26,7 @@ Outcome = TypeVar("Outcome")
 # A span is the rows of one kernel call: enough to hide the call's cost, few enough to stop promptly.
 SPAN_ROWS, SPAN_WORK = 1 << 15, 1 << 28
 STEP_WORK = 1 << 24  # past this, a Lloyd step is worth sharing among threads
+USUAL_CHOICES = 3
 CACHE_LINE = 64
 
 
@@ -34,7 +36,7 @@ def over_spans(
     """Apply `task` to consecutive parts of `rows`, given the multiply-adds that one row costs."""
     n_rows, size = len(rows.scores), min(SPAN_ROWS, padded(SPAN_WORK // per_row, TILE))
     if n_rows <= size:
-        return [task(rows, slice(None))]
+        return [task(rows, slice(0, None))]
 
     def run(start: int) -> Outcome:
         span = slice(start, start + size)
@@ -82,15 +84,41 @@ def count_totals(rows: Rows, labels: Labels, n_bins: int, coords: Coordinates, w
     return add_up(over_spans(count, rows, len(coords.origin), workers))
 
 
-def reassign(rows: Rows, planes: Singles, labels: Labels, coords: Coordinates, workers: Workers) -> Floats:
+def reassign(
+    rows: Rows,
+    planes: Singles,
+    labels: Labels,
+    coords: Coordinates,
+    workers: Workers,
+    choices: Labels = ALL_PLANES,
+) -> Floats:
     """Send each row to its highest plane, and return the change in the totals."""
 
     def send(part: Rows, span: slice) -> Floats:
         change = blank_totals(len(planes), len(coords.origin))
-        lloyd.reassign(part, coords, planes, labels[span], change)
+        lloyd.reassign(part, coords, planes, choices[span.start // TILE :], labels[span], change)
         return change
 
-    return add_up(over_spans(send, rows, planes.size, workers))
+    return add_up(over_spans(send, rows, _per_row(planes, choices), workers))
+
+
+def _per_row(planes: Singles, choices: Labels) -> int:
+    return USUAL_CHOICES * planes.shape[1] if len(choices) else planes.size
+
+
+def along_borders(rows: Rows, labels: Labels, planes: Singles, workers: Workers) -> tuple[Positions, Labels]:
+    """Order the rows by their nearest border, and list the few planes that then matter to each tile."""
+    names = np.empty(len(labels), np.int32)
+    over_spans(
+        lambda part, span: borders.name_borders(part, planes, labels[span], names[span]),
+        rows,
+        2 * planes.size,
+        workers,
+    )
+    order = np.empty(len(labels), np.int64)
+    choices = np.empty((len(rows.tiles), 1 + min(len(planes), 2 * TILE)), np.int32)
+    borders.sort_by_border(names, len(planes), order, choices)
+    return order, choices
 
 
 def run_lloyd(
@@ -101,18 +129,19 @@ def run_lloyd(
     bins: Bins,
     options: LloydOptions,
     workers: Workers,
+    choices: Labels = ALL_PLANES,
 ) -> float:
     """Take Lloyd steps from `planes`, end on the best ones seen, and return their value.
 
     `bins` holds the totals of the rows that have labels, and of any others that are to stay as they are.
     """
-    if len(labels) * (planes.size + 64) < STEP_WORK:
-        return lloyd.lloyd_run(rows, coords, planes, labels, bins, options)
+    if len(labels) * (_per_row(planes, choices) + 64) < STEP_WORK:
+        return lloyd.lloyd_run(rows, coords, planes, choices, labels, bins, options)
     state = LloydState(planes, np.empty((3, *planes.shape), np.float32), np.zeros(lloyd.N_MARKS))
     going = True
     while going:
         progress.report("moving the borders among {:,} rows", len(labels))
-        np.add(bins.totals, reassign(rows, planes, labels, coords, workers), out=bins.totals)
+        np.add(bins.totals, reassign(rows, planes, labels, coords, workers, choices), out=bins.totals)
         going = lloyd.lloyd_step(coords, bins, state, options)
     return float(state.marks[lloyd.BEST])
 

@@ -81,6 +81,15 @@ class Space:
         slopes = planes[:, :-1] @ self.coords.whitening
         return np.column_stack([slopes, planes[:, -1] - slopes @ self.coords.origin[: slopes.shape[1]]])
 
+    def rounding(self, raw_planes: Floats) -> float:
+        """Bound float64's error in the difference of two heights, for each unit of the length of (x, 1).
+
+        A score is its mean plus at most the root of its mean square times |x|.
+        """
+        sizes = np.sqrt(np.abs(self.moments.information.diagonal()) / self.moments.weight)
+        heights = np.abs(raw_planes[:, :-1]) @ (2 * sizes) + np.abs(raw_planes[:, -1])
+        return float(4 * (len(sizes) + 8) * 2.0**-53 * heights.max())
+
 
 def make_space(
     source: Source,

@@ -75,12 +75,8 @@ def _clearances(rows: Rows, planes: Singles) -> tuple[Labels, Singles]:
 
 def _rounding(planes: Singles, space: Space) -> float:
     """Bound the error in a clearance: float32's in two heights, and float64's in the rule's own."""
-    sizes = np.linalg.norm(planes, axis=1).max()
-    slopes = np.abs(planes[:, :-1]) @ np.abs(space.coords.whitening)
-    # A score is its origin plus at most the root of its mean square times |x|.
-    reach = np.abs(space.moments.mean) + np.sqrt(space.moments.information.diagonal() / space.moments.weight)
-    per_product = 4 * (len(reach) + 8)
-    return float(per_product * (ROUNDOFF * sizes + np.finfo(np.float64).eps * (slopes @ reach).max()))
+    single = 4 * (space.rank + 8) * ROUNDOFF * float(np.linalg.norm(planes, axis=1).max())
+    return single + space.rounding(space.raw_planes(planes.astype(np.float64)))
 
 
 def _border(problem: Problem, planes: Singles, limit: float) -> Border:

@@ -218,6 +218,16 @@ def single(typing: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def whole(typing: Any, lanes: Any) -> Any:
+    """Turn lanes that hold whole numbers into int32."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.fptosi(arguments[0], context.get_value_type(signature.return_type))
+
+    return Lanes(types.int32, lanes.width)(lanes), emit
+
+
+@intrinsic
 def sqrt(typing: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return _call(builder, "llvm.sqrt.{}", arguments[0].type, arguments[0].type, arguments[0])

@@ -5,13 +5,15 @@ from typing import Any
 import numpy as np
 
 from suffice.compiled.compiler import inline, kernel, step
-from suffice.compiled.lanes import bits, load, load_every, repeat, store, where
+from suffice.compiled.lanes import bits, load, load_every, repeat, store, where, whole
 from suffice.compiled.primitives import empty, lesser
 from suffice.compiled.signatures import LABELS, READ_MATRIX
 from suffice.compiled.sizes import GROUP, TILE, padded
 from suffice.core.arrays import Floats, Labels
 from suffice.core.blocks import BLOCK_ROWS
 from suffice.core.workers import Workers
+
+HALF = TILE // 2
 
 
 @step
@@ -50,13 +52,22 @@ def highest(tiles: Any, tile: int, planes: Any) -> Any:
 @kernel(READ_MATRIX, READ_MATRIX, LABELS)
 def predict(scores: Floats, planes: Floats, labels: Labels) -> bool:
     """Label rows in float64, and say whether all were finite. `labels` is padded to whole tiles."""
-    columns, finite = empty((1, scores.shape[1], TILE), np.float64), -1
+    width = scores.shape[1]
+    columns, spoilt = empty((1, width, TILE), np.float64), 0
     for start in range(0, len(scores), TILE):
         transpose(scores, start, columns)
-        top, label = highest(columns, 0, planes)
-        store(labels, (start,), label)
-        finite &= bits(top - top == 0.0)
-    return finite == -1
+        # Half a tile of float64 fills the registers, and labels as wide as the heights need no shuffling.
+        for lane in range(0, TILE, HALF):
+            top, label = repeat(-np.inf, HALF), repeat(0.0, HALF)
+            for which in range(len(planes)):
+                value = repeat(planes[which, width], HALF)
+                for j in range(width):
+                    value += planes[which, j] * load(columns, (0, j, lane), HALF)
+                label = where(value > top, which, label)
+                top = where(value > top, value, top)
+            store(labels, (start + lane,), whole(label))
+            spoilt |= bits(top - top == 0.0) ^ ((1 << HALF) - 1)
+    return spoilt == 0
 
 
 def highest_planes(values: Floats, planes: Floats, workers: Workers) -> tuple[Labels, bool]:

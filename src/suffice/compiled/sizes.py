@@ -4,7 +4,7 @@ import numpy as np
 
 from suffice.core.arrays import Floats
 
-TILE = 64  # rows
+TILE = 32  # rows
 GROUP = 8  # bins
 STRIP = 4  # columns
 

@@ -4,15 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from suffice.binning.kernels.signatures import MARGINS, PLANES, ROWS
+from suffice.binning.kernels.signatures import CHOICES, MARGINS, PLANES, ROWS
 from suffice.binning.kernels.tiles import squared_lengths
 from suffice.binning.layout import Rows
 from suffice.compiled.compiler import inline, kernel
 from suffice.compiled.lanes import repeat, sqrt, store, where
 from suffice.compiled.planes import height
-from suffice.compiled.signatures import LABELS
+from suffice.compiled.primitives import empty, greater, lesser
+from suffice.compiled.signatures import INT, LABELS, POSITIONS, READ_LABELS
 from suffice.compiled.sizes import TILE
-from suffice.core.arrays import Labels, Singles
+from suffice.core.arrays import Labels, Positions, Singles
 
 
 @inline
@@ -50,3 +51,42 @@ def clearances(rows: Rows, planes: Singles, labels: Labels, margins: Singles) ->
         store(labels, (tile * TILE,), label)
         # Overflow leaves NaN, which must not pass for a safe margin.
         store(margins, (tile * TILE,), where(margin == margin, margin, 0.0))
+
+
+@kernel(ROWS, PLANES, READ_LABELS, LABELS)
+def name_borders(rows: Rows, planes: Singles, labels: Labels, borders: Labels) -> None:
+    """Write a K + b for each row, where a < b are its own bin and the highest other plane."""
+    rivals = empty((2, TILE), np.int32)
+    for tile in range(len(rows.tiles)):
+        top, second, _ = two_highest(rows.tiles, tile, planes)
+        store(rivals, (0, 0), top)
+        store(rivals, (1, 0), second)
+        for lane in range(lesser(TILE, len(labels) - tile * TILE)):
+            own = labels[tile * TILE + lane]
+            other = rivals[1, lane] if rivals[0, lane] == own else rivals[0, lane]
+            borders[tile * TILE + lane] = lesser(own, other) * len(planes) + greater(own, other)
+
+
+@kernel(READ_LABELS, INT, POSITIONS, CHOICES)
+def sort_by_border(borders: Labels, n_bins: int, order: Positions, choices: Labels) -> None:
+    """Order rows by their border, and list for each tile the bins on either side of its rows' borders."""
+    starts, last_tile = empty(n_bins * n_bins + 1, np.int32), empty(n_bins, np.int32)
+    starts[:] = 0
+    last_tile[:] = -1
+    for row in range(len(borders)):
+        starts[borders[row] + 1] += 1
+    for tile in range(len(choices)):
+        choices[tile, 0] = 0
+    for border in range(n_bins * n_bins):
+        first, count = starts[border], starts[border + 1]
+        starts[border + 1] = first + count
+        for tile in range(first // TILE, (first + count - 1) // TILE + 1 if count else 0):
+            for side in range(2):
+                which = border % n_bins if side else border // n_bins
+                if last_tile[which] < tile:
+                    last_tile[which] = tile
+                    choices[tile, 0] += 1
+                    choices[tile, choices[tile, 0]] = which
+    for row in range(len(borders)):
+        order[starts[borders[row]]] = row
+        starts[borders[row]] += 1

@@ -4,6 +4,7 @@ import numpy as np
 
 from suffice.binning.kernels.signatures import (
     BINS,
+    CHOICES,
     COORDINATES,
     LLOYD_OPTIONS,
     LLOYD_STATE,
@@ -14,8 +15,8 @@ from suffice.binning.kernels.tiles import weight_of
 from suffice.binning.kernels.totals import add_row, evaluate
 from suffice.binning.layout import Bins, Coordinates, LloydOptions, LloydState, Rows
 from suffice.compiled.compiler import kernel, step
-from suffice.compiled.lanes import bits, load_first, lowest, store
-from suffice.compiled.planes import highest
+from suffice.compiled.lanes import bits, load_first, lowest, repeat, store, where
+from suffice.compiled.planes import height
 from suffice.compiled.primitives import empty, greater, lesser
 from suffice.compiled.signatures import LABELS, MATRIX
 from suffice.compiled.sizes import TILE, zeros
@@ -26,27 +27,33 @@ N_MARKS = 4
 BEST, STRIDE, STALLS, STEPS = range(N_MARKS)  # the marks of a run
 
 
-@kernel(ROWS, COORDINATES, PLANES, LABELS, MATRIX)
-def reassign(rows: Rows, coords: Coordinates, planes: Singles, labels: Labels, totals: Floats) -> None:
-    """Send each row to its highest plane. Totals change only where a label does."""
-    chosen = empty(TILE, np.int32)
-    for tile in range(len(rows.tiles)):
+@kernel(ROWS, COORDINATES, PLANES, CHOICES, LABELS, MATRIX)
+def reassign(
+    rows: Rows, coords: Coordinates, planes: Singles, choices: Labels, labels: Labels, totals: Floats
+) -> None:
+    """Send each row to the highest plane among its tile's choices. Totals change only where a label does."""
+    scores, weights, tiles = rows
+    origin, chosen = coords.origin, empty(TILE, np.int32)
+    for tile in range(len(tiles)):
         start = tile * TILE
         count = lesser(TILE, len(labels) - start)
-        label = highest(rows.tiles, tile, planes)[1]
+        top, label = repeat(np.float32(-np.inf), TILE), repeat(np.int32(0), TILE)
+        for i in range(choices[tile, 0] if len(choices) else len(planes)):
+            which = choices[tile, i + 1] if len(choices) else i
+            value = height(tiles, tile, planes, which)
+            label = where(value > top, which, label)
+            top = where(value > top, value, top)
         store(chosen, (0,), label)
-        if labels[start] == UNASSIGNED:
-            for row in range(start, start + count):
-                labels[row] = to = chosen[row - start]
-                add_row(rows.scores, row, weight_of(rows.weights, row), coords.origin, totals, to, 1.0)
-            continue
-        changed = bits(label != load_first(labels, (start,), TILE, count))
-        while changed and lowest(changed) < count:
-            row, to = start + lowest(changed), chosen[lowest(changed)]
-            weight = weight_of(rows.weights, row)
-            add_row(rows.scores, row, weight, coords.origin, totals, labels[row], -1.0)
-            add_row(rows.scores, row, weight, coords.origin, totals, to, 1.0)
-            labels[row] = to
+        is_new = labels[start] == UNASSIGNED
+        changed = bits(label != load_first(labels, (start,), TILE, count)) & ((1 << count) - 1)
+        while changed:
+            lane = lowest(changed)
+            row = start + lane
+            weight = weight_of(weights, row)
+            if not is_new:
+                add_row(scores, row, weight, origin, totals, labels[row], -1.0)
+            add_row(scores, row, weight, origin, totals, chosen[lane], 1.0)
+            labels[row] = chosen[lane]
             changed &= changed - 1
 
 
@@ -104,14 +111,20 @@ def lloyd_step(coords: Coordinates, bins: Bins, state: LloydState, options: Lloy
     return True
 
 
-@kernel(ROWS, COORDINATES, PLANES, LABELS, BINS, LLOYD_OPTIONS)
+@kernel(ROWS, COORDINATES, PLANES, CHOICES, LABELS, BINS, LLOYD_OPTIONS)
 def lloyd_run(
-    rows: Rows, coords: Coordinates, planes: Singles, labels: Labels, bins: Bins, options: LloydOptions
+    rows: Rows,
+    coords: Coordinates,
+    planes: Singles,
+    choices: Labels,
+    labels: Labels,
+    bins: Bins,
+    options: LloydOptions,
 ) -> float:
     """Make a whole run on rows so few that returning to Python would cost more than a step."""
     state = LloydState(planes, empty((3, *planes.shape), np.float32), zeros(N_MARKS))
     going = True
     while going:
-        reassign(rows, coords, planes, labels, bins.totals)
+        reassign(rows, coords, planes, choices, labels, bins.totals)
         going = lloyd_step(coords, bins, state, options)
     return float(state.marks[BEST])

@@ -10,6 +10,7 @@ from suffice.compiled.sizes import padded
 
 MARGINS = types.float32[::1]
 PLANES = types.float32[:, ::1]
+CHOICES = types.int32[:, ::1]
 TILES = types.float32[:, :, ::1]
 
 COORDINATES = types.NamedTuple([VECTOR, MATRIX, MATRIX, FLOAT, INT, INT], Coordinates)

@@ -214,11 +214,12 @@ def start(
     many = empty((n_cells, planes.shape[1]), np.float32)
     many = many[: seed_cells(sample, coords, around, n_kept, seed + 1, many)]
     cells = empty_bins(coords, len(many))
-    lloyd_run(
-        sample, coords, many, clear(labels[: len(sample.scores)]), cells, LloydOptions(2, 1.0, 0.0, 0.0, 0.0)
-    )
+    all_planes, two_steps = empty((0, 0), np.int32), LloydOptions(2, 1.0, 0.0, 0.0, 0.0)
+    lloyd_run(sample, coords, many, all_planes, clear(labels[: len(sample.scores)]), cells, two_steps)
     merge_down(coords, cells, planes)
-    return lloyd_run(rows, coords, planes, clear(labels), empty_bins(coords, len(planes)), options)
+    return lloyd_run(
+        rows, coords, planes, all_planes, clear(labels), empty_bins(coords, len(planes)), options
+    )
 
 
 @kernel(READ_LABELS, READ_LABELS, INT)

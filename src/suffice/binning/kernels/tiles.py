@@ -30,7 +30,7 @@ LANE = np.arange(TILE, dtype=np.float64)
 
 @inline
 def weight_of(weights: Floats, row: int) -> Any:
-    return weights[row] if len(weights) else 1.0
+    return weights[np.uint64(row)] if len(weights) else 1.0
 
 
 @inline

@@ -15,14 +15,18 @@ EXPONENTIALS = -np.log(np.arange(1, 1010) * 0.6180339887498949 % 1)  # evenly sp
 
 def anneal(state: Labelling) -> None:
     """Settle, let the rows nearest the borders make small losing moves, and keep the end only if it gains."""
-    bins, n_rows = state.bins, len(state.labels)
+    bins = state.bins
+    n_rows = len(state.labels)
     count = min(ROWS_PER_BIN * len(bins.totals), n_rows // 2)
     if n_rows > MOST_ROWS or count * len(COOLING) * bins.means.size * len(bins.root) > MOST_WORK:
         return
     margins = state.settle()
     near = passes.at_most(margins, passes.rough_quantile(margins, count / n_rows), n_rows)[: 2 * count]
-    temperatures = COOLING.repeat(len(near)) * np.resize(EXPONENTIALS, len(COOLING) * len(near))
-    before, old_labels = state.value, state.labels.copy()
+    temperatures = COOLING.repeat(len(near)) * EXPONENTIALS.take(
+        np.arange(len(COOLING) * len(near)), mode="wrap"
+    )
+    before = state.value
+    old_labels = state.labels.copy()
     exchange.make_moves(
         state.rows, state.coords, bins, state.labels, np.tile(near, len(COOLING)), temperatures, NO_VALUES
     )

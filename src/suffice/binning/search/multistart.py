@@ -14,13 +14,15 @@ from suffice.core.arrays import Labels, Singles
 from suffice.core.workers import Workers
 
 CELLS_PER_BIN, LEAST_CELLS, USUAL_CELLS, ROWS_PER_CELL = 50, 1200, 2400, 16
-SURPLUS = (2.0, 1.2, 3.0, 1.5)  # a start merges down from this many cells a bin
+SURPLUS: tuple[float, ...] = (2.0, 1.2, 3.0, 1.5)  # a start merges down from this many cells a bin
 LEAST_DRAWN, DRAWN_PER_BIN = 400, 24  # cells that a start spreads its centres over
 WAVE, MOST_STARTS = 8, 24
 START_BINS = 256  # in all starts together
+DEAR_START = 1 << 27  # multiply-adds in one step, past which two lean starts must do
 MOST_FINALISTS, MOST_FINAL_ROWS = 4, 250_000
 START_STEPS, START_GAIN = 20, 2e-5
 FINAL_STEPS, FINAL_GAIN = 12, 5e-6
+FEW_FINAL_ROWS = 50_000  # on which twice the steps cost little
 SAME = 0.9  # starts that agree on this share of the cells have found one optimum
 RESOLUTION = 2e-4  # the last comparison should tell efficiencies apart to this share
 START_WORK = 1 << 34  # multiply-adds in one start's Lloyd steps, so that Ctrl-C never waits long
@@ -33,13 +35,20 @@ class Start(NamedTuple):
 
 
 class MultiStart:
-    """A coreset of one table, made once for any number of bins up to `most_bins`."""
+    """A coreset of one table, made once for any number of bins up to `most_bins`.
 
-    def __init__(self, rows: Rows, coords: Coordinates, most_bins: int, seed: int, workers: Workers) -> None:
-        self.rows, self.coords, self.workers = rows, coords, workers
+    A `fine` one ranks optima that differ by a thousandth, which a coarser one may put in the wrong order.
+    """
+
+    def __init__(
+        self, rows: Rows, coords: Coordinates, most_bins: int, seed: int, workers: Workers, fine: bool = False
+    ) -> None:
+        self.rows = rows
+        self.coords = coords
+        self.workers = workers
         self.seed = seed % (1 << 40) << 20
         n_rows = len(rows.scores)
-        usual = min(max(n_rows // ROWS_PER_CELL, LEAST_CELLS), USUAL_CELLS)
+        usual = USUAL_CELLS if fine else min(max(n_rows // ROWS_PER_CELL, LEAST_CELLS), USUAL_CELLS)
         size = min(max(usual, CELLS_PER_BIN * most_bins), max(n_rows // 6, 600, 8 * most_bins))
         self.cells = rows
         if size < n_rows / 2.5:
@@ -54,11 +63,14 @@ class MultiStart:
         # Few bins in few dimensions have few optima, and many bins make each start dear.
         wanted = min(max(n_bins * len(self.coords.base) - 4, WAVE), START_BINS // n_bins, MOST_STARTS)
         n_starts = max(wanted // 4 * 4, 4)
+        surpluses = SURPLUS
+        if self.cells.tiles.size * n_bins > DEAR_START:
+            n_starts, surpluses = 2, (min(SURPLUS),)
         found: list[Start] = []
         while len(found) < n_starts:
             progress.report("trying starts for {} bins", n_bins)
             numbers = range(len(found), min(len(found) + WAVE, n_starts))
-            found += self.run(n_bins, [(self.plain, 0, SURPLUS[i % len(SURPLUS)], i) for i in numbers])
+            found += self.run(n_bins, [(self.plain, 0, surpluses[i % len(surpluses)], i) for i in numbers])
             found.sort(key=lambda start: -start.value)
             if found[0].value - found[len(found) // 2 - 1].value < 1e-4 * self.scale:
                 break
@@ -74,8 +86,10 @@ class MultiStart:
 
         def one(entry: tuple[Bins, int, float, int]) -> Start:
             around, n_kept, surplus, number = entry
-            planes, labels = np.empty((n_bins, width), np.float32), np.empty(n_cells, np.int32)
-            many, size = int(n_bins * surplus) + 1, max(LEAST_DRAWN, DRAWN_PER_BIN * n_bins)
+            planes = np.empty((n_bins, width), np.float32)
+            labels = np.empty(n_cells, np.int32)
+            many = int(n_bins * surplus) + 1
+            size = max(LEAST_DRAWN, DRAWN_PER_BIN * n_bins)
             seed = self.seed + 8 + 2 * number
             value = starts.start(
                 self.cells, self.coords, around, n_kept, many, size, seed, options, planes, labels
@@ -86,7 +100,8 @@ class MultiStart:
 
     def distinct(self, found: list[Start], most: int, window: float) -> list[Start]:
         """Return the best few different optima that lie within `window` of the first."""
-        kept, n_bins = found[:1], len(found[0].planes)
+        kept = found[:1]
+        n_bins = len(found[0].planes)
         for start in found[1:]:
             if len(kept) >= most or not found[0].value - start.value < window:
                 break
@@ -106,7 +121,8 @@ class MultiStart:
         if self.cells is self.rows or (len(kept) == 1 and len(self.rows.scores) < 4 * size):
             return kept[0].planes
         rows = sample(self.rows, size, self.coords, self.seed + 2, self.workers)
-        options = LloydOptions(FINAL_STEPS, 1.6, 0.7, FINAL_GAIN * self.scale, 0.0)
+        n_steps = 2 * FINAL_STEPS if len(rows.scores) <= FEW_FINAL_ROWS else FINAL_STEPS
+        options = LloydOptions(n_steps, 1.6, 0.7, FINAL_GAIN * self.scale, 0.0)
 
         def one(start: Start) -> float:
             bins = empty_bins(self.coords, len(start.planes))

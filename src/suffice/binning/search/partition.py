@@ -19,11 +19,12 @@ from suffice.binning.search.settle import Labelling
 from suffice.binning.search.starting import from_planes, refill, require_distinct_means
 from suffice.binning.space import Space
 from suffice.compiled.planes import highest_planes
-from suffice.core.arrays import Floats, Labels
+from suffice.core.arrays import Floats, Labels, Positions
 from suffice.core.errors import InputError
 from suffice.core.workers import Workers
 
 MOST_REPAIRS = 20
+CLEAR = 1e-3  # with a margin above this, a row's plane leads by at least half of its square
 
 
 class Partition(NamedTuple):
@@ -52,8 +53,8 @@ def partition(
         textbook.guarded_lloyd(state, space)
         if config.guard == "reject":
             stable = _is_stable(state)
-            planes, ruled = _nearest_means(state, space)
-            return Partition(state, stable, planes, _adopt_unweighted(state, ruled) if stable else 0)
+            planes = space.raw_planes(state.planes())
+            return Partition(state, stable, planes, len(_ruled(state, space, planes)[0]) if stable else 0)
     if config:
         textbook.best_first(state)
     elif labels is None and space.line is None:
@@ -72,20 +73,20 @@ def finish(state: Labelling, space: Space, reorder: bool = True) -> Partition:
             )
         if reorder:
             _reorder(state, space)
-        planes, ruled = _nearest_means(state, space)
-        strays = _adopt_unweighted(state, ruled)
-        if strays:
+        planes = space.raw_planes(state.planes())
+        strays, ruled = _ruled(state, space, planes)
+        if len(strays):
             require_distinct_means(state)
         # Under a profiled criterion a row can rightly lie beyond its bin's border.
-        if not strays or space.coords.n_nuisance or attempt == MOST_REPAIRS:
+        if not len(strays) or space.coords.n_nuisance or attempt == MOST_REPAIRS:
             break
-        state.labels = ruled
+        state.labels[strays] = ruled
         state.recount()
         refill(state)
         state.record()
     # The last entry is for these same labels, whose value has since been added up in another order.
     state.history[-1] = state.value
-    return Partition(state, state.is_settled or _is_stable(state), planes, strays)
+    return Partition(state, state.margins is not None or _is_stable(state), planes, len(strays))
 
 
 def _is_stable(state: Labelling) -> bool:
@@ -106,7 +107,7 @@ def _start(rows: Rows, space: Space, n_bins: int, seed: int, workers: Workers) -
             np.float32
         )
     else:
-        multistart = MultiStart(rows, coords, n_bins, seed, workers)
+        multistart = MultiStart(rows, coords, n_bins, seed, workers, fine=True)
         planes = multistart.best_planes(multistart.run_fresh(n_bins))
     return from_planes(rows, coords, planes, workers)
 
@@ -136,15 +137,21 @@ def bin_order(totals: Floats, space: Space) -> Labels:
     )
 
 
-def _nearest_means(state: Labelling, space: Space) -> tuple[Floats, Labels]:
-    planes = space.raw_planes(state.planes())
-    return planes, highest_planes(state.rows.scores, planes, state.workers)[0]
-
-
-def _adopt_unweighted(state: Labelling, ruled: Labels) -> int:
-    """Let the rule place the rows that have no weight, and count the others on which it disagrees."""
-    differ = ruled != state.labels
-    if len(state.rows.weights) and differ.any():
-        np.copyto(state.labels, ruled, where=state.rows.weights == 0)
-        differ &= state.rows.weights != 0
-    return int(np.count_nonzero(differ))
+def _ruled(state: Labelling, space: Space, planes: Floats) -> tuple[Positions, Labels]:
+    """List the rows with weight that the rule puts in another bin, and those bins. Others just go there."""
+    rows, workers = state.rows, state.workers
+    # The margins have proved most rows nearest to their own means, by far more than float64's rounding.
+    if state.margins is not None and space.rounding(planes) < CLEAR**2 / 100:
+        positions = passes.at_most(state.margins, CLEAR, len(state.labels) // 64)
+        ruled = highest_planes(rows.scores.take(positions, axis=0), planes, workers)[0]
+        differ = ruled != state.labels[positions]
+        positions, ruled = positions[differ], ruled[differ]
+    else:
+        ruled = highest_planes(rows.scores, planes, workers)[0]
+        positions = np.flatnonzero(ruled != state.labels)
+        ruled = ruled[positions]
+    if not (len(rows.weights) and len(positions)):
+        return positions, ruled
+    unweighted = rows.weights[positions] == 0
+    state.labels[positions[unweighted]] = ruled[unweighted]
+    return positions[~unweighted], ruled[~unweighted]

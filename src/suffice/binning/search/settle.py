@@ -4,7 +4,18 @@ import numpy as np
 
 from suffice.binning import rows as passes
 from suffice.binning.kernels import exchange, lloyd, totals
-from suffice.binning.layout import COUNT, WEIGHT, Bins, Coordinates, LloydOptions, Rows, empty_bins
+from suffice.binning.kernels.updates import make_moves_by_updates
+from suffice.binning.layout import (
+    ALL_PLANES,
+    COUNT,
+    LOG_DET,
+    WEIGHT,
+    Bins,
+    Coordinates,
+    LloydOptions,
+    Rows,
+    empty_bins,
+)
 from suffice.core import progress
 from suffice.core.arrays import Floats, Labels, Positions, Singles
 from suffice.core.workers import Workers
@@ -22,6 +33,9 @@ INNER_CAUTION = 1 / 32
 # Totals are kept by adding and subtracting, which swamps a bin this light.
 LIGHT = 1e-4
 MOST_IDLE_SWEEPS = 50  # that move rows for gains lost in rounding, and so could go round in circles
+# Sorting rows by their border pays if it saves this many multiply-adds a step, beyond these few a row.
+WORTH_SORTING, FEW_PRODUCTS = 1 << 19, 64
+DEAR_METRIC = 1 << 15  # multiply-adds, past which updating it after a move beats deriving it
 NO_VALUES = np.empty(0)
 
 
@@ -47,11 +61,12 @@ class Labelling:
         self.others = others
         self.bins: Bins = empty_bins(coords, n_bins)
         self.value = -np.inf
-        self.is_settled = False  # whether the last sweep found nothing to move
+        self.margins: Singles | None = None  # of the present labels, if the last sweep found nothing to move
         self.history: list[float] = []  # the value after every change of labels that was kept
         self.moves = self.scans = self.proposals = self.steps = 0
 
     def recount(self) -> None:
+        self.margins = None
         n_bins = len(self.bins.totals)
         own = passes.count_totals(self.rows, self.labels, n_bins, self.coords, self.workers)
         np.add(own, self.others, out=self.bins.totals)
@@ -83,8 +98,9 @@ class Labelling:
         while idle < MOST_IDLE_SWEEPS:
             progress.report("sweep {}, objective {:.8f}", self.scans + 1, self.value)
             before, margins = self.value, self.move_margins()
-            self.is_settled = not self._round(self.rows, self.labels, margins)
-            if self.is_settled:
+            self.margins = None
+            if not self._round(self.rows, self.labels, margins):
+                self.margins = margins
                 break
             if self.bins.totals[:, WEIGHT].min() * self.coords.per_weight < LIGHT:
                 self.recount()
@@ -96,11 +112,21 @@ class Labelling:
         return margins
 
     def make_moves(self, rows: Rows, labels: Labels, positions: Positions, values: Floats = NO_VALUES) -> int:
+        """Make the best move of each listed row that gains. `values` gets the value after each."""
+        coords, bins = self.coords, self.bins
+        per_metric = bins.means.size * len(coords.base)
+        by_updates = (
+            per_metric > DEAR_METRIC and coords.code == LOG_DET and self.value > -np.inf and not len(values)
+        )
         moved = 0
-        for part in passes.slices(len(positions), self.bins.means.size * len(self.coords.base)):
-            moved += exchange.make_moves(
-                rows, self.coords, self.bins, labels, positions[part], NO_VALUES, values[moved:]
-            )
+        for part in passes.slices(len(positions), bins.means.size if by_updates else per_metric):
+            progress.report("{:,} single moves, objective {:.8f}", self.moves + moved, self.value)
+            if by_updates:
+                moved += make_moves_by_updates(rows, coords, bins, labels, positions[part])
+            else:
+                moved += exchange.make_moves(
+                    rows, coords, bins, labels, positions[part], NO_VALUES, values[moved:]
+                )
         self.moves += moved
         return moved
 
@@ -133,8 +159,14 @@ class Labelling:
         )
         if len(near) > 4 * share * n_rows:
             return 0
-        border, own = passes.take(rows, near, self.coords, self.workers), labels.take(near)
-        moved = self._lloyd(border, own) if n_moving > DRIFT else 0
+        border, choices = passes.take(rows, near, self.coords, self.workers), ALL_PLANES
+        if n_moving > DRIFT and len(near) * (self.bins.means.size - FEW_PRODUCTS) > WORTH_SORTING:
+            order, choices = passes.along_borders(
+                border, labels.take(near), self._float32_planes(), self.workers
+            )
+            border, near = passes.take(border, order, self.coords, self.workers), near.take(order)
+        own = labels.take(near)
+        moved = self._lloyd(border, own, choices) if n_moving > DRIFT else 0
         # Borders that have crossed much of this strip will soon leave it, so polishing it would be wasted.
         for _ in range(INNER_ROUNDS if moved <= CROSSED * len(own) else 0):
             margins = passes.move_margins(border, own, self.bins, self.coords, self.workers, INNER_CAUTION)
@@ -144,19 +176,25 @@ class Labelling:
         labels[near] = own
         return moved
 
-    def _lloyd(self, rows: Rows, labels: Labels) -> int:
+    def _float32_planes(self) -> Singles:
+        planes = np.zeros((len(self.bins.totals), len(self.coords.base) + 1), np.float32)
+        lloyd.planes_from_means(self.coords, self.bins, planes)
+        return planes
+
+    def _lloyd(self, rows: Rows, labels: Labels, choices: Labels = ALL_PLANES) -> int:
         """Propose a run of Lloyd steps, keep it only if it gains and empties no bin, and count the moves."""
         coords, bins = self.coords, self.bins
-        before, old_labels, old_totals = totals.evaluate(coords, bins), labels.copy(), bins.totals.copy()
-        planes = np.zeros((len(old_totals), len(coords.base) + 1), np.float32)
-        lloyd.planes_from_means(coords, bins, planes)
+        before = totals.evaluate(coords, bins)
+        old_labels, old_totals = labels.copy(), bins.totals.copy()
         self.proposals += 1
+        value = passes.run_lloyd(
+            rows, coords, self._float32_planes(), labels, bins, OPTIONS, self.workers, choices
+        )
         # The margin keeps rounding in the totals from passing for a gain, again and again.
-        if passes.run_lloyd(rows, coords, planes, labels, bins, OPTIONS, self.workers) > before + 1e-13 and (
-            bins.totals[:, COUNT].all()
-        ):
+        if value > before + 1e-13 and bins.totals[:, COUNT].all():
             self.steps += 1
             return int(np.count_nonzero(old_labels != labels))
-        labels[:], bins.totals[:] = old_labels, old_totals
+        labels[:] = old_labels
+        bins.totals[:] = old_totals
         totals.evaluate(coords, bins)
         return 0
