@@ -319,3 +319,21 @@ def test_noise_is_judged_among_the_rows_that_have_a_value(kind):
     y = draw(np.where(is_present, 0.5, 0.01)) if kind == "binary" else rng.normal(0, 1 + 9 * is_present)
     noise = {f"x{j}": np.where(is_present, rng.normal(size=5000), np.nan) for j in range(60)}
     assert sum(len(feature.edges) > 0 for feature in sf.bin_features(noise, y).values()) <= 12
+
+
+def test_labels_among_numerals_intervals_and_flags_with_gaps_keep_their_kind(tmp_path):
+    y = np.arange(400) % 4 == 3
+    table = pd.DataFrame(
+        {"children": np.tile(["0", "1", "2", "3+"], 100), "married": [None, False, False, True] * 100}
+    )
+    table.to_csv(tmp_path / "people.csv", index=False)
+    for data in (table, pl.DataFrame(table.to_dict("list")), tmp_path / "people.csv"):
+        found = sf.bin_features(data, y)
+        assert (found["children"].conditions[1], found["married"].conditions[1]) == (
+            "children is 3+",
+            "married is true",
+        )
+    bands = pd.DataFrame({"band": pd.cut(np.arange(400) % 4, [-1, 0, 2, 3])})
+    assert sf.bin_features(bands, y)["band"].conditions[1] == "band is '(2, 3]'"
+    with pytest.raises(sf.InputError, match="'oops' at row 399"):
+        sf.bin_features({"x": [*map(str, range(399)), "oops"]}, y)

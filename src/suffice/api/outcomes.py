@@ -13,7 +13,7 @@ from suffice.core.columns import Columns
 from suffice.core.errors import InputError, listing
 from suffice.core.roles import ANY_FEATURES, FEATURE, OUTCOME, Roles, resolve
 from suffice.core.values import is_dask
-from suffice.inputs.features import array_columns, feature_columns, with_text_kept
+from suffice.inputs.features import array_columns, default_features, feature_columns
 from suffice.inputs.outcome_rows import STATUS, OpenedOutcome, open_outcome_rows, outcome_columns
 from suffice.inputs.tables import ColumnNames, open_columns
 from suffice.outcomes.cells import Labelled, Measured, check_special, make_cells
@@ -162,8 +162,10 @@ def _roles(
     named = {OUTCOME: table.own_name(time), STATUS: table.own_name(status)}
     # To pass a lone column is to name it.
     chosen = columns or (table.columns if len(table.columns) == 1 else None)
-    roles = resolve(table, {**named, FEATURE: chosen}, ANY_FEATURES, table.own_name(weights) or weights)
-    return roles if chosen else with_text_kept(table, roles, _listed(table, categorical))
+    weights = table.own_name(weights) or weights
+    if chosen:
+        return resolve(table, {**named, FEATURE: chosen}, ANY_FEATURES, weights)
+    return default_features(table, named, weights, _listed(table, categorical))
 
 
 def _settings(opened: OpenedOutcome, min_share: float | None, max_bins: int | None) -> Settings:

@@ -79,7 +79,9 @@ class MemoryColumns(Columns):
         dtype = getattr(column, "dtype", None)
         if _stores_numbers(column):
             return _KINDS.get(column.dtype.kind, Kind.NUMBER)
-        if str(dtype) == "category" and not column.dtype.ordered:
+        if str(dtype) == "category" and not (
+            column.dtype.ordered and _stores_numbers(column.dtype.categories)
+        ):
             return Kind.TEXT
         try:
             # Making an object of each of pandas' strings would cost more than a small search.
@@ -88,6 +90,8 @@ class MemoryColumns(Columns):
             values = as_column(rows, name)
         except InputError:
             return Kind.NESTED if hasattr(column, "__len__") else Kind.EMPTY
+        if values.dtype.kind == "f" and _are_flags_with_gaps(rows, values):
+            return Kind.FLAG
         if values.dtype.kind == "U" and _mostly_numerals(values):
             return Kind.NUMBER
         if values.dtype.kind == "f" and len(values) and np.isnan(values).all() and len(column) > len(values):
@@ -172,6 +176,14 @@ def _through_narwhals(data: Any, what: str) -> list[tuple[str, Any]]:
 def _stores_numbers(column: Any) -> bool:
     kind = getattr(getattr(column, "dtype", None), "kind", "O")
     return kind in "biufcm" and len(column.shape) == 1
+
+
+def _are_flags_with_gaps(rows: Any, values: Floats) -> bool:
+    """A gap turns true and false into floats, so look at what they were."""
+    present = np.flatnonzero(~np.isnan(values))
+    if not len(present) or not np.isin(values[present], (0, 1)).all():
+        return False
+    return isinstance(np.asarray(rows, object).ravel()[present[0]], bool | np.bool_)
 
 
 def _first_rows(column: Any, n_rows: int) -> Any:

@@ -11,11 +11,13 @@ from suffice.core.arrays import Floats
 from suffice.core.columns import Columns, Kind
 from suffice.core.errors import InputError
 from suffice.core.frames import MemoryColumns
-from suffice.core.roles import FEATURE, Roles
-from suffice.core.values import as_values
+from suffice.core.roles import ANY_FEATURES, FEATURE, LABEL, Named, Roles, resolve
+from suffice.core.values import as_column, as_values
 from suffice.outcomes.cells import FEWEST_LEVEL_ROWS, Labelled, Measured
 from suffice.rules.inputs import DATE, FLAG, NUMBER, InputType, as_levels
 
+MOST_MIXED_LABELS = 30
+_LABEL_KINDS = (Kind.TEXT, Kind.EMPTY)
 _TYPES = {Kind.NUMBER: NUMBER, Kind.FLAG: FLAG, Kind.DATE: DATE}
 
 
@@ -34,7 +36,11 @@ class FeatureColumns:
         if kind is Kind.NESTED:
             raise InputError(f"{what} holds {kind.value}. Choose one value for each row, or leave it out.")
         if kind in _TYPES and name not in self.categorical:
-            return Measured(_TYPES[kind], _TYPES[kind].encode(column, what))
+            try:
+                return Measured(_TYPES[kind], _TYPES[kind].encode(column, what))
+            except InputError:
+                if not _are_few_labels(column, what):
+                    raise
         codes, levels = as_levels(column, what, self.has_numerals and kind is Kind.NUMBER)
         if not getattr(getattr(column, "dtype", None), "ordered", False):
             return Labelled(codes, levels)
@@ -51,7 +57,15 @@ def feature_columns(
     kinds = dict(zip(names, table.kinds(names), strict=True))
     if isinstance(table, MemoryColumns):
         return FeatureColumns(table.given, kinds, categorical, table.name, has_numerals=False)
-    given = table.read(names, labels=categorical & set(names))
+    try:
+        given = table.read(names, labels=categorical & set(names))
+    except InputError:
+        kinds |= {
+            name: Kind.TEXT for name in names if name not in categorical and _reads_as_labels(table, name)
+        }
+        given = table.read(
+            names, labels={name for name in names if name in categorical or kinds[name] is Kind.TEXT}
+        )
     return FeatureColumns(given, kinds, categorical, table.name, has_numerals=True)
 
 
@@ -70,6 +84,22 @@ def encode_features(
     if len(set(map(len, encoded))) > 1:
         raise InputError(f"The columns of {table.name} differ in length.")
     return np.column_stack(encoded), types
+
+
+def _reads_as_labels(table: Columns, name: str) -> bool:
+    if table.kinds([name]) != [Kind.NUMBER]:
+        return False
+    try:
+        table.read([name])
+    except InputError:
+        return _are_few_labels(table.read([name], labels=[name])[name], name)
+    return False
+
+
+def _are_few_labels(column: Any, what: str) -> bool:
+    """Text such as 0, 1, 2 and 3+ is a category. Among many numbers, a word is more likely a slip."""
+    levels = as_levels(column, what)[1]
+    return len(levels) <= MOST_MIXED_LABELS and as_column(column, what).dtype.kind == "U"
 
 
 def _type_of(feature: Measured | Labelled) -> InputType:
@@ -97,11 +127,19 @@ def array_columns(data: Any, what: str) -> MemoryColumns:
     return MemoryColumns({f"feature_{j}": column for j, column in enumerate(columns)}, what)
 
 
-def with_text_kept(table: Columns, roles: Roles, categorical: Collection[str]) -> Roles:
-    """Take back the labels and empty columns that a default choice left out. If useless, they get one bin."""
-    left_out = list(roles.left_out)
-    kinds = table.kinds(left_out)
-    kept = {name for name, kind in zip(left_out, kinds, strict=True) if kind in (Kind.TEXT, Kind.EMPTY)}
-    kept |= set(categorical) & set(left_out)
-    features = tuple(name for name in table.columns if name in kept or name in roles.of(FEATURE))
-    return Roles({**roles.used, FEATURE: features}, {n: roles.left_out[n] for n in left_out if n not in kept})
+def default_features(table: Columns, named: Named, weights: Any, categorical: Collection[str]) -> Roles:
+    """Choose the features as the resolver does, but keep text and empty columns, which can get one bin."""
+    others = list(resolve(table, named, None, weights).left_out)
+    labels = [name for name in others if name in categorical]
+    try:
+        roles = resolve(table, {**named, LABEL: labels}, ANY_FEATURES, weights)
+    except InputError:  # which may be at a column of labels that are mostly numerals
+        pairs = zip(others, table.kinds(others), strict=True)
+        labels = [n for n, kind in pairs if n in labels or kind in _LABEL_KINDS or _reads_as_labels(table, n)]
+        if not labels:
+            raise
+        roles = resolve(table, {**named, LABEL: labels}, None if labels == others else ANY_FEATURES, weights)
+    pairs = zip(roles.left_out, table.kinds(list(roles.left_out)), strict=True)
+    kept = {*labels, *roles.of(FEATURE), *(name for name, kind in pairs if kind in _LABEL_KINDS)}
+    used = {**roles.used, LABEL: (), FEATURE: tuple(name for name in table.columns if name in kept)}
+    return Roles(used, {name: why for name, why in roles.left_out.items() if name not in kept})

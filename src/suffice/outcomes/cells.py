@@ -11,6 +11,7 @@ from suffice.binning.cells import Thresholds, find_thresholds
 from suffice.binning.trends import cells_of
 from suffice.core.arrays import Floats, Labels
 from suffice.core.errors import InputError
+from suffice.core.values import class_name
 from suffice.outcomes.families import ROWS
 from suffice.outcomes.rows import OutcomeRows
 from suffice.outcomes.search import Grouping
@@ -140,22 +141,24 @@ def _without_infinities(values: Floats) -> Floats:
 
 
 def _level_cells(feature: Labelled, outcome: OutcomeRows, special: Sequence[Any]) -> LevelCells:
-    apart = InputType("category", [list(dict.fromkeys(special))]).groups[0] if special else ()
     rows = np.bincount(feature.codes + 1, outcome.terms[:, ROWS], len(feature.levels) + 1)[1:]
     is_listed = np.ones(len(rows), bool) if feature.is_ordered else rows >= FEWEST_LEVEL_ROWS
-    places = {level_text(level): code for code, level in enumerate(feature.levels)} if apart else {}
-    special_codes = [places.get(level_text(level)) for level in apart]
-    is_listed[[code for code in special_codes if code is not None]] = False
+    wanted = map(class_name, special)
+    places = {level_text(level): code for code, level in enumerate(feature.levels)} if special else {}
+    special_codes = [places[text] for text in dict.fromkeys(wanted) if text in places]
+    is_listed[special_codes] = False
     listed = np.flatnonzero(is_listed).tolist()
     if not feature.is_ordered:  # so that the order of the rows changes nothing
         listed.sort(key=lambda code: (isinstance(feature.levels[code], str), feature.levels[code]))
-    labels = [*(feature.levels[code] for code in listed), None, *apart]
+    labels = [
+        *(feature.levels[code] for code in listed),
+        None,
+        *(feature.levels[code] for code in special_codes),
+    ]
     cell_of = np.full(len(rows) + 1, len(listed), np.int32)
     cell_of[listed] = np.arange(len(listed))
     cell_of[-1] = len(labels)
-    for place, code in enumerate(special_codes, len(listed) + 1):
-        if code is not None:
-            cell_of[code] = place
+    cell_of[special_codes] = len(listed) + 1 + np.arange(len(special_codes))
     sums, totals = outcome.add_up(cell_of[feature.codes], len(labels) + 1)
     n_rare = int(np.count_nonzero(rows[cell_of[:-1] == len(listed)]))
     # An unseen level has no place in an order, so there its cell is not an ordinary one.

@@ -111,7 +111,7 @@ class FeatureBins(Result):
         if own := self._cells.why_one_bin():
             return own
         if self._grouping.margin == -np.inf:
-            return "No cut that follows the trend leaves enough rows on both sides."
+            return "No cut meets the floor, the trend and the limit on bins."
         return "No cut stands out from noise."
 
     @property

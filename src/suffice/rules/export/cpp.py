@@ -158,7 +158,7 @@ def _encoding(value: str, argument: str, held: InputType) -> list[str]:
         "};",
         *constants("groups", [k for _, k in listed]),
         f"std::string_view label = {argument};",
-        "while (!label.empty() && label.back() == 0) label.remove_suffix(1);  // as in ROOT's C strings",
+        "label = label.substr(0, label.find('\\0'));  // a C string's buffer may be longer than its text",
         "while (!label.empty() && label.front() == ' ') label.remove_prefix(1);",
         "while (!label.empty() && label.back() == ' ') label.remove_suffix(1);",
         f"const auto found = std::equal_range(labels, labels + {len(listed)}, label);",
