@@ -44,7 +44,7 @@ class FeatureColumns:
         codes, levels = as_levels(column, what, self.has_numerals and kind is Kind.NUMBER)
         if not getattr(getattr(column, "dtype", None), "ordered", False):
             return Labelled(codes, levels)
-        declared = as_levels(np.asarray(column.dtype.categories), what)[1]
+        declared = as_levels(column.dtype.categories, what)[1]
         places = {level: place for place, level in enumerate(declared)}
         return Labelled(np.array([*map(places.get, levels), -1], np.int32)[codes], declared, is_ordered=True)
 
