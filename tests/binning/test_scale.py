@@ -1,6 +1,9 @@
 """The ways in which large searches save work must give what the plain ways do."""
 
+import tracemalloc
+
 import numpy as np
+import pandas as pd
 import pytest
 import reference
 from scipy import sparse
@@ -15,6 +18,7 @@ from suffice.binning.rows import make_rows
 from suffice.binning.search import intervals, settle, trees
 from suffice.binning.search.lifts import LiftedPlanes
 from suffice.binning.space import make_space
+from suffice.core import lazy_matrix
 from suffice.core.blocks import MemorySource
 from suffice.core.workers import Workers
 
@@ -151,3 +155,35 @@ def test_a_few_late_rows_that_hold_the_weight_get_a_pass_of_their_own(monkeypatc
     sample = sampling.draw(stream, space, False, 0, ALONE, 5000, pool)
     assert stream.n_passes == 2 and len(sample.chances) == pytest.approx(5000, rel=0.1)
     assert sample.source.weights.sum() == pytest.approx(weights.sum(), rel=0.05)
+
+
+def as_frame(scores):
+    return pd.DataFrame({f"s{j}": column.copy() for j, column in enumerate(scores.T)})
+
+
+@pytest.mark.parametrize("hold", [lambda scores: scores.astype(np.float32), np.asfortranarray, as_frame])
+def test_scores_that_stay_where_they_are_give_the_same_answers(hold, monkeypatch):
+    monkeypatch.setattr(lazy_matrix, "LEAST_ROWS", 30_000)
+    monkeypatch.delattr(lazy_matrix.LazyMatrix, "__array__")
+    scores, weights = reference.table("heavy", 40_000, 3)
+    scores = scores.astype(np.float32).astype(np.float64)
+    weights[::50] = 0
+    for verb, options in [
+        (sf.optimize_partition, {}),
+        (sf.fit_quantizer, {"validation": 0.25}),
+        (sf.fit_quantizer, {"min_effective_rows": 1500}),
+        (sf.fit_quantizer, {"criterion": sf.ProfiledDOptimality(0)}),
+    ]:
+        lazy, copied = (verb(given, n_bins=6, weights=weights, **options) for given in (hold(scores), scores))
+        assert lazy.objective == pytest.approx(copied.objective, abs=1e-9)
+        assert lazy.report.bin_rows.tolist() == copied.report.bin_rows.tolist()
+
+
+def test_a_large_frame_is_not_copied():
+    frame = as_frame(reference.table("clumps", 600_000, 6)[0])
+    sf.optimize_partition(frame[:300_000], n_bins=12)
+    tracemalloc.start()
+    sf.optimize_partition(frame, n_bins=12, n_threads=1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < frame.memory_usage().sum()

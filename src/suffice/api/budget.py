@@ -69,7 +69,7 @@ def choose_n_bins(
     target = None if target is None else share("target", target)
     request = Request(criterion, min_weight, min_effective_rows, choose_seed(None, seed))
     with running(n_threads, scheduler) as workers:
-        dataset = open_scores(scores, weights, columns, on_cluster=scheduler is not None)
+        dataset = open_scores(scores, weights, columns, on_cluster=scheduler is not None, lazily=True)
         found = choose(make_problem(dataset, request, workers), max_bins, target)
     rules = {count: with_origin(rule, dataset) for count, rule in found.quantizers.items()}
     cautions = (*dataset.cautions, *found.warnings)

@@ -73,7 +73,7 @@ def optimize_partition(
     [0, 0, 1, 1, 2, 2]
     """
     n_bins, seed = whole_number("n_bins", n_bins, 1, MOST_BINS), choose_seed(config, seed)
-    dataset = open_scores(scores, weights, columns)
+    dataset = open_scores(scores, weights, columns, lazily=True)
     source = in_memory(dataset, "optimize_partition")
     if initial_labels is not None:
         initial_labels = as_labels(initial_labels, "initial_labels", len(source.scores), n_bins)

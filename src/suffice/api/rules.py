@@ -82,7 +82,7 @@ def fit_quantizer(
     count, reason = bin_count(n_bins, MOST_BINS), None
     request = Request(criterion, min_weight, min_effective_rows, choose_seed(config, seed))
     with running(n_threads, scheduler) as workers:
-        dataset = open_scores(scores, weights, columns, on_cluster=scheduler is not None)
+        dataset = open_scores(scores, weights, columns, on_cluster=scheduler is not None, lazily=True)
         posed = with_validation(dataset, request, workers, validation, partial(_open_validation, dataset))
         problem = posed.training
         check_config(problem, config)

@@ -106,7 +106,8 @@ def best_groups(cells: Cells, n_bins: int, *, seed: int, workers: Workers) -> La
 
     Floors are met by calling `merge_to_floors` first. `TooFewRows` says that too few of the cells differ.
     """
-    coords, weights = _coordinates(cells), np.ascontiguousarray(cells.weights, np.float64)
+    coords = _coordinates(cells)
+    weights = np.ascontiguousarray(cells.weights, np.float64)
     rows = make_rows(np.ascontiguousarray(cells.derivatives / weights[:, None]), weights, coords, workers)
     states = []
     for guide in (coords, coords._replace(n_nuisance=0)):
@@ -122,7 +123,8 @@ def merge_to_floors(cells: Cells, places: Floats, floors: Floors) -> Labels:
 
     Any union of the groups meets the floors too. A single group is returned whether it meets them or not.
     """
-    totals, places = _totals(cells), places.copy()
+    totals = _totals(cells)
+    places = places.copy()
     floors = replace(floors, column=BACKGROUND)
     groups = np.arange(len(places), dtype=np.int32)
     alive = np.ones(len(places), bool)

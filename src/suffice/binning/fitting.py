@@ -44,7 +44,8 @@ def _fit_with_floors(
     problem: Problem, sample: Subsample, search: Callable[[Problem, MemorySource], AnyRule]
 ) -> Fitted[AnyRule]:
     """Search the sample, and again with higher floors if its rule breaks one on all rows."""
-    smaller, floors = problem.on_sample(sample), problem.floors
+    smaller = problem.on_sample(sample)
+    floors = problem.floors
     for attempt in range(MOST_TIGHTENINGS):
         rule = search(smaller, sample.source)
         assessment = problem.assess(rule)
@@ -78,21 +79,24 @@ def fit_planes(problem: Problem, n_bins: int, config: Config = None) -> Fitted[Q
 
 
 def in_order(fitted: Fitted[Quantizer]) -> Fitted[Quantizer]:
-    rule, (space, tally) = fitted.rule, (fitted.assessment.space, fitted.assessment.tally)
+    rule = fitted.rule
+    (space, tally) = (fitted.assessment.space, fitted.assessment.tally)
     order = bin_order(tally.totals, space)
     ordered = Quantizer.from_planes(rule.planes[order], rule.names)
     return Fitted(ordered, Assessment(space, Tally(tally.totals[order], tally.concentration)))
 
 
 def _searched(problem: Problem, source: MemorySource, n_bins: int) -> Quantizer:
-    space, workers = problem.space, problem.workers
+    space = problem.space
+    workers = problem.workers
     rows = passes.make_rows(source.scores, source.weights, space.coords, workers)
     planes = search_planes(rows, space, n_bins, problem.floors, problem.seed, workers)
     return Quantizer.from_planes(space.raw_planes(planes), source.names)
 
 
 def _compiled(problem: Problem, source: MemorySource, n_bins: int, config: Config) -> Fitted[Quantizer]:
-    space, workers = problem.space, problem.workers
+    space = problem.space
+    workers = problem.workers
     rows = passes.make_rows(source.scores, source.weights, space.coords, workers)
     found = partition(rows, space, n_bins, config, None, problem.seed, workers)
     rule = Quantizer.from_planes(found.planes, source.names)

@@ -88,7 +88,10 @@ def blank_totals(n_bins: int, n_columns: int) -> Floats:
 
 
 def empty_bins(coords: Coordinates, n_bins: int) -> Bins:
-    rank, width = len(coords.base), padded(n_bins, GROUP)
-    totals, share = blank_totals(n_bins, len(coords.origin)), zeros(width)
-    means, images = zeros((rank, width)), zeros((rank, width))
+    rank = len(coords.base)
+    width = padded(n_bins, GROUP)
+    totals = blank_totals(n_bins, len(coords.origin))
+    share = zeros(width)
+    means = zeros((rank, width))
+    images = zeros((rank, width))
     return Bins(totals, share, means, zeros((rank, rank)), images, zeros((rank, rank)))

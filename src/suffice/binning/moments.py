@@ -64,7 +64,8 @@ def remeasure(source: Source, origin: Floats, whitening: Floats, workers: Worker
 
 def block_moments(block: Block) -> Moments:
     size = block.scores.shape[1] + 1
-    matrix, squares = np.zeros((size, size)), np.zeros(1)
+    matrix = np.zeros((size, size))
+    squares = np.zeros(1)
     signed = add_moments(block.scores, block.weights, matrix, squares)
     return Moments(matrix, float(squares[0]), len(block.scores), signed)
 

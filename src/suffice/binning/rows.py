@@ -19,6 +19,7 @@ from suffice.binning.layout import (
 from suffice.compiled.sizes import TILE, padded
 from suffice.core import progress
 from suffice.core.arrays import Floats, Labels, Positions, Singles, read_only
+from suffice.core.lazy_matrix import is_lazy
 from suffice.core.workers import Workers
 
 Outcome = TypeVar("Outcome")
@@ -34,8 +35,9 @@ def over_spans(
     task: Callable[[Rows, slice], Outcome], rows: Rows, per_row: int, workers: Workers
 ) -> list[Outcome]:
     """Apply `task` to consecutive parts of `rows`, given the multiply-adds that one row costs."""
-    n_rows, size = len(rows.scores), min(SPAN_ROWS, padded(SPAN_WORK // per_row, TILE))
-    if n_rows <= size:
+    n_rows = len(rows.scores)
+    size = min(SPAN_ROWS, padded(SPAN_WORK // per_row, TILE))
+    if n_rows <= size and not is_lazy(rows.scores):
         return [task(rows, slice(0, None))]
 
     def run(start: int) -> Outcome:
@@ -46,12 +48,21 @@ def over_spans(
     return workers.map(run, range(0, n_rows, size), n_rows * (per_row + 64))
 
 
+def tiles_only(rows: Rows) -> Rows:
+    """Leave out scores that would have to be converted, for a kernel that reads none."""
+    return rows._replace(scores=read_only(np.empty((len(rows.scores), 0)))) if is_lazy(rows.scores) else rows
+
+
 def make_rows(scores: Floats, weights: Floats, coords: Coordinates, workers: Workers) -> Rows:
     rank = len(coords.base)
     size = padded(len(scores), TILE) * rank
     memory = np.empty(size + CACHE_LINE, np.float32)
     skip = -memory.__array_interface__["data"][0] % CACHE_LINE // memory.itemsize
-    rows = Rows(read_only(scores), read_only(weights), memory[skip : skip + size].reshape(-1, rank, TILE))
+    rows = Rows(
+        scores if is_lazy(scores) else read_only(scores),
+        read_only(weights),
+        memory[skip : skip + size].reshape(-1, rank, TILE),
+    )
     over_spans(lambda part, _: tiles.fill_tiles(part, coords), rows, coords.whitening.size, workers)
     return rows
 
@@ -62,11 +73,27 @@ def take(
     """Copy some rows, with their own weights unless others are given."""
     scores = np.empty((len(positions), rows.scores.shape[1]))
     own = np.empty(len(positions) if weights is None and len(rows.weights) else 0)
-    parts = [slice(start, start + SPAN_ROWS) for start in range(0, len(positions), SPAN_ROWS)]
-    workers.map(
-        lambda part: tiles.gather(rows, positions[part], scores[part], own[part]), parts, 200 * len(positions)
-    )
+
+    def gather(start: int) -> None:
+        part = slice(start, start + SPAN_ROWS)
+        if not is_lazy(rows.scores):
+            tiles.gather(rows, positions[part], scores[part], own[part])
+            return
+        scores[part] = rows.scores[positions[part]]
+        if len(own):
+            own[part] = rows.weights[positions[part]]
+
+    workers.map(gather, range(0, len(positions), SPAN_ROWS), 200 * len(positions))
     return make_rows(scores, own if weights is None else weights, coords, workers)
+
+
+def within_reach(
+    rows: Rows, labels: Labels, positions: Positions, coords: Coordinates
+) -> tuple[Rows, Labels, Positions]:
+    """Return these arguments as a kernel can read them: as they are, or for lazy scores as copies."""
+    if not is_lazy(rows.scores):
+        return rows, labels, positions
+    return take(rows, positions, coords, Workers(1)), labels.take(positions), np.arange(len(positions))
 
 
 def unassigned(rows: Rows) -> Labels:
@@ -135,7 +162,7 @@ def run_lloyd(
 
     `bins` holds the totals of the rows that have labels, and of any others that are to stay as they are.
     """
-    if len(labels) * (_per_row(planes, choices) + 64) < STEP_WORK:
+    if len(labels) * (_per_row(planes, choices) + 64) < STEP_WORK and not is_lazy(rows.scores):
         return lloyd.lloyd_run(rows, coords, planes, choices, labels, bins, options)
     state = LloydState(planes, np.empty((3, *planes.shape), np.float32), np.zeros(lloyd.N_MARKS))
     going = True
@@ -174,7 +201,7 @@ def gradient(coords: Coordinates, bins: Bins) -> Floats:
 
 
 def concentration(rows: Rows, coords: Coordinates, workers: Workers) -> float:
-    return sum(over_spans(lambda part, _: tiles.concentration(part, coords), rows, 1, workers))
+    return sum(over_spans(lambda part, _: tiles.concentration(part, coords), tiles_only(rows), 1, workers))
 
 
 def move_margins(
@@ -186,7 +213,7 @@ def move_margins(
     def check(part: Rows, span: slice) -> None:
         exchange.move_margins(part, coords, bins, labels[span], caution, margins[span])
 
-    over_spans(check, rows, bins.means.size + 4 * len(bins.share), workers)
+    over_spans(check, tiles_only(rows), bins.means.size + 4 * len(bins.share), workers)
     return margins[: len(labels)]
 
 
@@ -194,9 +221,11 @@ def best_moves(
     rows: Rows, labels: Labels, bins: Bins, coords: Coordinates, positions: Positions
 ) -> tuple[Floats, Labels]:
     """Return the exact gain, or 0, and the bin of each listed row's best move."""
-    gains, targets = np.empty(len(positions)), np.empty(len(positions), np.int32)
+    gains = np.empty(len(positions))
+    targets = np.empty(len(positions), np.int32)
     for part in slices(len(positions), bins.means.size):
-        exchange.best_moves(rows, coords, bins, labels, positions[part], gains[part], targets[part])
+        some, own, places = within_reach(rows, labels, positions[part], coords)
+        exchange.best_moves(some, coords, bins, own, places, gains[part], targets[part])
     return gains, targets
 
 

@@ -59,7 +59,8 @@ def survey(source: Source, seed: int, workers: Workers) -> tuple[Moments, Pool]:
     outcomes = iter(source.map(partial(_survey_block, seed), workers))
     moments, size, even_part, worth_part, gaps = next(outcomes)
     evenly, by_worth = [even_part], [worth_part]
-    generator, n_held = seeds.generator(seed, THINNING), 0
+    generator = seeds.generator(seed, THINNING)
+    n_held = 0
     for more, _, even_part, worth_part, own_gaps in outcomes:
         moments += more
         evenly.append(even_part)
@@ -85,7 +86,8 @@ def draw(
     pool: Pool | None = None,
 ) -> Subsample:
     """Draw from the pool if it will do, and otherwise make a pass."""
-    n_rows, size = space.moments.n_rows, min(most_rows, SAMPLE_VALUES // source.n_columns)
+    n_rows = space.moments.n_rows
+    size = min(most_rows, SAMPLE_VALUES // source.n_columns)
     pool = pool if pool and pool.source is source and min(size, n_rows) <= pool.size else None
     if n_rows <= size:
         if isinstance(source, MemorySource):
@@ -140,7 +142,8 @@ def _from_pool(pool: Pool, space: Space, evenly: bool, size: int, seed: int) -> 
     generator = seeds.generator(seed, THINNING, size)
     if evenly:
         return _thinned(pool.evenly, size / space.moments.n_rows, generator)
-    worth, chances = _worth(pool.by_worth.block, space.coords), pool.by_worth.chances
+    worth = _worth(pool.by_worth.block, space.coords)
+    chances = pool.by_worth.chances
     wanted = np.minimum(size * worth, 1.0)
     shortfalls = wanted / chances
     variance = shortfalls @ np.maximum(shortfalls, 1.0) / max(shortfalls.sum(), 1.0)
@@ -178,7 +181,8 @@ def _with_gaps(task: "partial[Drawn]", block: Block) -> tuple[Drawn, Block]:
 
 def _evenly(chance: float, seed: int, block: Block) -> Drawn:
     generator = seeds.generator(seed, EVENLY, block.start)
-    n_rows, chance = len(block.scores), min(chance, 1.0)
+    n_rows = len(block.scores)
+    chance = min(chance, 1.0)
     positions: Positions = np.sort(
         generator.choice(n_rows, generator.binomial(n_rows, chance), replace=False)
     )
@@ -187,7 +191,8 @@ def _evenly(chance: float, seed: int, block: Block) -> Drawn:
 
 def _by_worth(coords: Coordinates, size: float, seed: int, block: Block) -> Drawn:
     rows = passes.make_rows(block.scores, block.weights, coords, Workers(1))
-    positions, weights = np.empty(len(block.scores), np.int64), np.empty(len(block.scores))
+    positions = np.empty(len(block.scores), np.int64)
+    weights = np.empty(len(block.scores))
     own_seed = int(seeds.generator(seed, BY_WORTH, block.start).integers(1 << 62))
     count = coreset.draw_sample(rows, coords, size, own_seed, positions, weights)
     part = block.part(positions[:count])

@@ -38,7 +38,8 @@ class Border(NamedTuple):
 
 def refine(problem: Problem, rule: Quantizer, sample: Subsample) -> tuple[Quantizer, Assessment]:
     """Return the refined rule, with its exact figures on all rows."""
-    space, workers = problem.space, problem.workers
+    space = problem.space
+    workers = problem.workers
     coords = space.coords
     some = passes.make_rows(sample.source.scores, sample.source.weights, coords, workers)
     totals = passes.count_totals(some, rule.label(some.scores, workers), rule.n_bins, coords, workers)
@@ -62,7 +63,8 @@ def refine(problem: Problem, rule: Quantizer, sample: Subsample) -> tuple[Quanti
             break
         if not space.efficiency(value) > known.efficiency + SETTLED or n_passes == MOST_BORDER_PASSES:
             return refined, known
-        rule, planes = refined, proposal
+        rule = refined
+        planes = proposal
     return rule, problem.assess(rule)
 
 
@@ -106,7 +108,8 @@ def _proposal(
     rows: Rows, planes: Singles, inner: Floats, coords: Coordinates, workers: Workers
 ) -> tuple[Singles, float]:
     """Take Lloyd steps in which only the border's rows move, and return the planes and their value."""
-    bins, proposal = passes.derive(coords, inner)[0], planes.copy()
+    bins = passes.derive(coords, inner)[0]
+    proposal = planes.copy()
     options = LloydOptions(STEPS, 1.6, 0.7, SETTLED / 100 * coords.scale, 0.0)
     return proposal, passes.run_lloyd(rows, coords, proposal, passes.unassigned(rows), bins, options, workers)
 
@@ -121,7 +124,8 @@ def _within(radius: float, planes: Singles, proposal: Singles) -> Floats:
 def _exact(
     rows: Rows, inner: Tally, planes: Floats | Singles, problem: Problem
 ) -> tuple[Quantizer, Assessment]:
-    space, workers = problem.space, problem.workers
+    space = problem.space
+    workers = problem.workers
     raw = space.raw_planes(planes.astype(np.float64))
     labels = highest_planes(rows.scores, raw, workers)[0]
     totals = inner.totals + passes.count_totals(rows, labels, len(raw), space.coords, workers)

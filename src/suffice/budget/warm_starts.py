@@ -21,7 +21,9 @@ class WarmStarts:
     """A `thorough` search tries more fresh starts, comes down again by merging, and ends on all rows."""
 
     def __init__(self, problem: Problem, source: MemorySource, counts: range, thorough: bool) -> None:
-        self.problem, self.names, self.thorough = problem, source.names, thorough
+        self.problem = problem
+        self.names = source.names
+        self.thorough = thorough
         self.rows = passes.make_rows(source.scores, source.weights, problem.space.coords, problem.workers)
         self.plain_rows, self.plain_coords = unsigned(self.rows, problem.space)
         self.multistart = MultiStart(
@@ -43,8 +45,12 @@ class WarmStarts:
             self._try(n_bins, [(self._bins(n_bins + 1), n_bins + 1, 1.0, 64 * n_bins + 50)])
 
     def __call__(self, n_bins: int) -> Quantizer:
-        problem, rows, coords = self.problem, self.plain_rows, self.plain_coords
-        space, workers, planes = problem.space, problem.workers, self.best[n_bins].planes.copy()
+        problem = self.problem
+        rows = self.plain_rows
+        coords = self.plain_coords
+        space = problem.space
+        workers = problem.workers
+        planes = self.best[n_bins].planes.copy()
         fill_planes(rows, coords, planes, workers)
         if not problem.labels_are_a_rule:
             found = search_planes(
@@ -65,7 +71,8 @@ class WarmStarts:
         return Quantizer.from_planes(space.raw_planes(found), self.names)
 
     def _bins(self, n_bins: int) -> Bins:
-        coords, labels = self.plain_coords, self.best[n_bins].labels
+        coords = self.plain_coords
+        labels = self.best[n_bins].labels
         return passes.derive(
             coords, passes.count_totals(self.multistart.cells, labels, n_bins, coords, self.problem.workers)
         )[0]
@@ -77,16 +84,19 @@ class WarmStarts:
 
 def with_one_more(rule: Quantizer, problem: Problem, source: MemorySource) -> Quantizer:
     """Halve the bin that loses most along the interest, and leave the other borders where they are."""
-    space, labels = problem.space, rule.label(source.scores, problem.workers)
+    space = problem.space
+    labels = rule.label(source.scores, problem.workers)
     values = (source.scores - space.moments.mean) @ space.coords.whitening[space.coords.n_nuisance :].T
-    sizes, best = np.abs(source.whole.all_weights()), (-1.0, 0, 0, 0.0)
+    sizes = np.abs(source.whole.all_weights())
+    best = (-1.0, 0, 0, 0.0)
     for axis, column in enumerate(values.T):
         means = np.bincount(labels, sizes * column) / np.maximum(np.bincount(labels, sizes), 1e-300)
         losses = np.bincount(labels, sizes * (column - means[labels]) ** 2)
         best = max(best, (losses.max(), int(losses.argmax()), axis, means[losses.argmax()]))
     _, which, axis, middle = best
     tilt = np.zeros((1, space.rank + 1))
-    tilt[0, space.coords.n_nuisance + axis], tilt[0, -1] = 1.0, -middle
+    tilt[0, space.coords.n_nuisance + axis] = 1.0
+    tilt[0, -1] = -middle
     return Quantizer.from_planes(
         np.vstack([rule.planes, rule.planes[which] + 1e-9 * space.raw_planes(tilt)]), rule.names
     )

@@ -58,7 +58,8 @@ def read(name: str) -> Any:
     for folder in _folders():
         with suppress(OSError):
             data = (folder / name).read_bytes()
-            checksum, content = data[:CHECKSUM_BYTES], data[CHECKSUM_BYTES:]
+            checksum = data[:CHECKSUM_BYTES]
+            content = data[CHECKSUM_BYTES:]
             if hashlib.sha256(content).digest() == checksum:
                 return pickle.loads(content)
     return None

@@ -53,7 +53,8 @@ def highest(tiles: Any, tile: int, planes: Any) -> Any:
 def predict(scores: Floats, planes: Floats, labels: Labels) -> bool:
     """Label rows in float64, and say whether all were finite. `labels` is padded to whole tiles."""
     width = scores.shape[1]
-    columns, spoilt = empty((1, width, TILE), np.float64), 0
+    columns = empty((1, width, TILE), np.float64)
+    spoilt = 0
     for start in range(0, len(scores), TILE):
         transpose(scores, start, columns)
         # Half a tile of float64 fills the registers, and labels as wide as the heights need no shuffling.
@@ -73,7 +74,8 @@ def predict(scores: Floats, planes: Floats, labels: Labels) -> bool:
 def highest_planes(values: Floats, planes: Floats, workers: Workers) -> tuple[Labels, bool]:
     """Return each row's highest plane, in float64, and whether all those heights were finite."""
     labels = np.empty(padded(len(values), TILE), np.int32)
-    planes, size = np.ascontiguousarray(planes, np.float64), 4 * BLOCK_ROWS
+    planes = np.ascontiguousarray(planes, np.float64)
+    size = 4 * BLOCK_ROWS
 
     def label(start: int) -> bool:
         return predict(values[start : start + size], planes, labels[start:])

@@ -21,7 +21,8 @@ def _array_type(shape: Any, dtype: Any) -> Any:
 
 
 def _allocate(context: Any, builder: Any, signature: Any, arguments: Any, zeroed: bool = False) -> Any:
-    array_type, shape_type = signature.return_type, signature.args[0]
+    array_type = signature.return_type
+    shape_type = signature.args[0]
     if isinstance(shape_type, types.BaseTuple):
         given = list(zip(cgutils.unpack_tuple(builder, arguments[0]), shape_type, strict=True))
     else:

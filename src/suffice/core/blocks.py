@@ -131,7 +131,14 @@ class MemorySource:
         return Block(self.scores, self.weights, 0, self.features)
 
     def map(self, task: Callable[[Block], Outcome], workers: Workers) -> list[Outcome]:
-        return workers.map(task, self.whole.pieces(), 16 * self.scores.size)
+        whole = self.whole
+        if len(self.scores) <= BLOCK_ROWS:
+            return [task(whole)]
+        # Each block is cut when its turn comes, as lazy scores are converted then.
+        starts = range(0, len(self.scores), BLOCK_ROWS)
+        return workers.map(
+            lambda at: task(whole.part(slice(at, at + BLOCK_ROWS), at)), starts, 16 * self.scores.size
+        )
 
     def add_up(self, task: Callable[[Block], Sum], workers: Workers) -> Sum:
         return reduce(operator.add, self.map(task, workers))

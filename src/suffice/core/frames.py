@@ -43,6 +43,10 @@ class MemoryColumns(Columns):
         firsts = {name: _first_rows(self.given[name], n_rows) for name in columns}
         return MemoryColumns(firsts, self.name).matrix(columns)
 
+    def views(self, columns: Sequence[str]) -> list[NDArray[Any]]:
+        """Return columns in their own types, which copies none that is a plain array of numbers."""
+        return [as_column(self.given[name], self._called(name)) for name in map(self.find, columns)]
+
     def matrix(self, columns: Sequence[str]) -> Floats:
         return _side_by_side(self._vectors(columns))
 

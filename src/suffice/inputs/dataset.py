@@ -10,7 +10,8 @@ from suffice.core.arrays import Floats, Names
 from suffice.core.blocks import NO_FEATURES, MemorySource, Source, check_parameters, score_block
 from suffice.core.columns import Columns
 from suffice.core.errors import InputError
-from suffice.core.frames import as_matrix
+from suffice.core.frames import MemoryColumns, as_matrix
+from suffice.core.lazy_matrix import in_place, is_lazy
 from suffice.core.roles import FEATURE, LABEL, SCORE, WEIGHT, Roles
 from suffice.core.values import as_vector, is_dask, require_finite
 from suffice.rules.inputs import InputType
@@ -35,7 +36,12 @@ class Dataset:
 
 
 def table_dataset(
-    table: Columns, roles: Roles, weights: Any = None, features: Any = None, on_cluster: bool = False
+    table: Columns,
+    roles: Roles,
+    weights: Any = None,
+    features: Any = None,
+    on_cluster: bool = False,
+    lazily: bool = False,
 ) -> Dataset:
     """Take the columns that `roles` names. `weights` and `features` are values that come from elsewhere.
 
@@ -51,7 +57,10 @@ def table_dataset(
         weights = table.select([weight])
     if carried and features is None:
         features = table.select(carried)
-    dataset = array_dataset(table.select(scores), scores, weights, features, table.name)
+    values = in_place(table.views(scores)) if lazily and isinstance(table, MemoryColumns) else None
+    dataset = array_dataset(
+        table.select(scores) if values is None else values, scores, weights, features, table.name
+    )
     return replace(located(dataset, table), roles=roles)
 
 
@@ -68,7 +77,7 @@ def array_dataset(scores: Any, names: Names, weights: Any, features: Any, what: 
         from suffice.tables.dask_source import DaskSource
 
         return Dataset(DaskSource(scores, names, weights, features), roles, weights is not None, n_features)
-    values = as_matrix(scores, what)[0]
+    values = scores if is_lazy(scores) else as_matrix(scores, what)[0]
     check_parameters(values.shape[1], what)
     if features is not None and len(features) != len(values):
         raise InputError(

@@ -6,6 +6,7 @@ from typing import Any
 from suffice.core.arrays import Names
 from suffice.core.blocks import MemorySource
 from suffice.core.frames import MemoryColumns
+from suffice.core.lazy_matrix import in_place
 from suffice.core.roles import SCORE, SCORES, Named, resolve
 from suffice.core.score_table import ScoreTable
 from suffice.inputs.dataset import Dataset, array_dataset, table_dataset
@@ -20,21 +21,23 @@ def open_scores(
     named: Named | None = None,
     beside: Any = None,
     on_cluster: bool = False,
+    lazily: bool = False,
     what: str = "scores",
 ) -> Dataset:
     """Open scores and their weights.
 
     Features or labels come either from columns of the same table, which `named` gives by role, or from an
-    array or collection `beside` it.
+    array or collection `beside` it. `lazily` leaves many scores in memory as they are, as a `LazyMatrix`.
     """
     names = as_names(columns)
     if isinstance(scores, ScoreTable):
         return _from_score_table(scores, weights, names, named, beside, what)
     table = open_columns(scores, what)
     if table is None:
-        return array_dataset(scores, None, weights, beside, what)
+        values = in_place([scores]) if lazily else None
+        return array_dataset(scores if values is None else values, None, weights, beside, what)
     roles = resolve(table, {SCORE: names, **(named or {})}, SCORES, table.own_name(weights) or weights)
-    return table_dataset(table, roles, weights, beside, on_cluster)
+    return table_dataset(table, roles, weights, beside, on_cluster, lazily)
 
 
 def _from_score_table(

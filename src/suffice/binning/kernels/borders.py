@@ -70,7 +70,8 @@ def name_borders(rows: Rows, planes: Singles, labels: Labels, borders: Labels) -
 @kernel(READ_LABELS, INT, POSITIONS, CHOICES)
 def sort_by_border(borders: Labels, n_bins: int, order: Positions, choices: Labels) -> None:
     """Order rows by their border, and list for each tile the bins on either side of its rows' borders."""
-    starts, last_tile = empty(n_bins * n_bins + 1, np.int32), empty(n_bins, np.int32)
+    starts = empty(n_bins * n_bins + 1, np.int32)
+    last_tile = empty(n_bins, np.int32)
     starts[:] = 0
     last_tile[:] = -1
     for row in range(len(borders)):

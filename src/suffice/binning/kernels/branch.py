@@ -17,14 +17,17 @@ TIE = 1e-12
 @step
 def least_stretch(root: Floats) -> float:
     """Bound the least eigenvalue of J⁻¹ from below, by the mean and spread of them all. It is at least 1."""
-    rank, whole, squares = len(root), 0.0, 0.0
+    rank = len(root)
+    whole = 0.0
+    squares = 0.0
     for a in range(rank):
         for b in range(a + 1):
             entry = 0.0
             for j in range(a, rank):
                 entry += root[j, a] * root[j, b]
-            whole += entry * (a == b)
-            squares += entry * entry * (1 + (a != b))
+            if a == b:
+                whole += entry
+            squares += entry * entry if a == b else 2 * entry * entry
     spread = math.sqrt(greater(squares / rank - (whole / rank) ** 2, 0.0) * (rank - 1))
     return float(greater(whole / rank - spread - 1e-7 * whole, 1.0))
 
@@ -63,7 +66,9 @@ def branch(
     must lose. `path[t]` is row t's bin, or −1 before its first. `undo[t]` keeps what that bin held before,
     and then a bound on the value with row t in each bin.
     """
-    rank, n_bins, depth = len(coords.base), len(bins.totals), int(marks[DEPTH])
+    rank = len(coords.base)
+    n_bins = len(bins.totals)
+    depth = int(marks[DEPTH])
     while depth >= 0 and n_nodes > 0:
         which = path[depth] + 1
         if which:
@@ -75,7 +80,8 @@ def branch(
             path[depth] = -1
             depth -= 1
             continue
-        path[depth], undo[depth, rank] = which, bins.share[which]
+        path[depth] = which
+        undo[depth, rank] = bins.share[which]
         for a in range(rank):
             undo[depth, a] = bins.means[a, which]
         if undo[depth, rank + 1 + which] <= marks[BEST] + TIE:

@@ -42,7 +42,8 @@ def draw_sample(
     for a in range(len(coords.base)):
         scatter -= coords.base[a, a]
     flat, steep = rate / 2, rate / 2 / greater(scatter, LEAST_SCATTER)
-    chances, count = empty(TILE, np.float32), 0
+    chances = empty(TILE, np.float32)
+    count = 0
     for tile in range(len(rows.tiles)):
         share = tile_shares(rows, coords, tile)
         chance = where(share < 0.0, 0.0 - share, share) * (flat + steep * squared_lengths(rows.tiles, tile))
@@ -64,7 +65,8 @@ def draw_about(
     rows: Rows, coords: Coordinates, size: int, seed: int, positions: Positions, weights: Floats
 ) -> int:
     """Draw about `size` rows from a whole table, as far as there is room, however uneven their chances."""
-    rate, count = float(size), 0
+    rate = float(size)
+    count = 0
     while count < 0.7 * size and rate < 1e30:
         count = draw_sample(rows, coords, rate, seed, positions, weights)
         rate *= (size / greater(count, 1)) ** 2
@@ -93,10 +95,8 @@ def group_centres(rows: Rows, centres: Positions, hubs: Singles, planes: Singles
         plane_around(rows.tiles, centres[hub * len(centres) // len(hubs)], hubs, hub)
         ends[hub + 1] = 0
     ends[0] = 0
-    tile, nearest = (
-        empty((1, rows.tiles.shape[1], TILE), np.float32),
-        empty(len(centres) + TILE, np.int32),
-    )
+    tile = empty((1, rows.tiles.shape[1], TILE), np.float32)
+    nearest = empty(len(centres) + TILE, np.int32)
     for start in range(0, len(centres), TILE):
         for lane in range(TILE):
             row = centres[lesser(start + lane, len(centres) - 1)]
@@ -165,7 +165,8 @@ def condense(
             place = queued[hub, TILE]
             for a in range(rank):
                 queues[hub, a, place] = rows.tiles[tile, a, lane]
-            queued[hub, place], queued[hub, TILE] = tile * TILE + lane, place + 1
+            queued[hub, place] = tile * TILE + lane
+            queued[hub, TILE] = place + 1
             if place + 1 == TILE:
                 flush_queue(rows, coords, planes, ends, queues, queued, hub, nearest, totals)
     for hub in range(len(hubs)):

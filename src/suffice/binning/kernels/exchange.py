@@ -54,9 +54,12 @@ def move_margins(
     rank, first = len(bins.root), coords.n_nuisance
     n_bins = len(bins.totals)
     error = caution * (rank + 8) * ROUNDOFF
-    planes, root = empty((n_bins, rank - first + 1), np.float32), empty((rank, rank), np.float32)
-    image, distances = empty((1, rank, TILE), np.float32), empty((n_bins, TILE), np.float32)
-    per_share, stretch = empty(n_bins, np.float32), 0.0
+    planes = empty((n_bins, rank - first + 1), np.float32)
+    root = empty((rank, rank), np.float32)
+    image = empty((1, rank, TILE), np.float32)
+    distances = empty((n_bins, TILE), np.float32)
+    per_share = empty(n_bins, np.float32)
+    stretch = 0.0
     for which in range(n_bins):
         square = 0.0
         for a in range(first, rank):
@@ -72,7 +75,8 @@ def move_margins(
     zero = repeat(np.float32(0), TILE)
     for tile in range(len(rows.tiles)):
         start = tile * TILE
-        length, square = squared_lengths(rows.tiles, tile), zero
+        length = squared_lengths(rows.tiles, tile)
+        square = zero
         for a in range(first, rank):
             value = zero
             for j in range(a + 1):
@@ -81,7 +85,8 @@ def move_margins(
             square += value * value
 
         label = load_first(labels, (start,), TILE, lesser(TILE, len(labels) - start))
-        home, per_home = zero, zero
+        home = zero
+        per_home = zero
         for which in range(n_bins):
             value = height(image, 0, planes, which)
             home = where(label == which, value, home)
@@ -92,7 +97,8 @@ def move_margins(
         slack = error * (24.0 * square + 2.0 * stretch * length)
         staying = 1.0 - 4.0 * ROUNDOFF - weight * per_home
         leave = (square + home + slack) * (1.0 + 32.0 * error) / where(staying > 1e-15, staying, 1e-15)
-        pull, nearest = leave * weight, repeat(np.float32(np.inf), TILE)
+        pull = leave * weight
+        nearest = repeat(np.float32(np.inf), TILE)
         for which in range(n_bins):
             value = load(distances, (which, 0), TILE) - pull * per_share[which]
             nearest = where(value < nearest, value, nearest)
@@ -127,7 +133,8 @@ def best_move(
     The same holds for the nuisance block, whose coordinates come first.
     """
     rank, width = coords.whitening.shape
-    weight, own = weight_of(rows.weights, row) * coords.per_weight, bins.share[home]
+    weight = weight_of(rows.weights, row) * coords.per_weight
+    own = bins.share[home]
     if bins.totals[home, COUNT] < 2.0 or own - weight <= 1e-14 * own:
         return home, 0.0, False
     for a in range(rank):
@@ -141,19 +148,27 @@ def best_move(
             value += bins.root[a, j] * work[j]
         work[a] = value
 
-    alpha, zero = weight * own / (own - weight), repeat(0.0, GROUP)
-    to, best, uu = home, 0.0, 0.0
+    alpha = weight * own / (own - weight)
+    zero = repeat(0.0, GROUP)
+    to = home
+    best = 0.0
+    uu = 0.0
     for a in range(coords.n_nuisance, rank):
         best -= temperature * (alpha - weight) * (work[a] - bins.images[a, home]) ** 2
     for k in range(0, len(bins.share), GROUP):
         share = load(bins.share, (k,), GROUP)
         beta = weight * share / (share + weight)
-        uu, vv, uv, gain, nuisance = 0.0, zero, zero, zero, zero
+        uu = 0.0
+        vv = zero
+        uv = zero
+        gain = zero
+        nuisance = zero
         for a in range(rank):
             u, v = work[a] - bins.images[a, home], work[a] - load(bins.images, (a, k), GROUP)
             uu, vv, uv = uu + u * u, vv + v * v, uv + u * v
             if a + 1 == coords.n_nuisance or a + 1 == rank:
-                nuisance, gain = gain, alpha * uu - beta * vv
+                nuisance = gain
+                gain = alpha * uu - beta * vv
                 if coords.code != TRACE:
                     gain -= alpha * beta * (uu * vv - uv * uv)
         if coords.n_nuisance:
@@ -202,10 +217,13 @@ def make_moves(
     `values` gets the criterion's value after each move, as far as there is room. With `temperatures`,
     a move may lose that many times what the row gains from pulling its own bin's mean towards itself.
     """
-    work, moved = empty(len(bins.root) + GROUP, np.float64), 0
+    work = empty(len(bins.root) + GROUP, np.float64)
+    moved = 0
     for i in range(len(positions)):
-        row, temperature = positions[i], temperatures[i] if len(temperatures) else 0.0
-        home, weight = labels[row], weight_of(rows.weights, row)
+        row = positions[i]
+        temperature = temperatures[i] if len(temperatures) else 0.0
+        home = labels[row]
+        weight = weight_of(rows.weights, row)
         to, _, worthwhile = best_move(rows, coords, bins, row, home, temperature, work)
         if worthwhile or (temperature > 0.0 and to != home):
             add_row(rows.scores, row, weight, coords.origin, bins.totals, home, -1.0)

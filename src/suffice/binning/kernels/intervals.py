@@ -25,8 +25,12 @@ def cut_line(sums: Floats, price: float, previous: Labels) -> None:
     form a queue, each with the place from which it does.
     """
     n = len(sums) - 1
-    queue, head, tail = empty((n + 1, 2), np.int32), 0, 0
-    queue[0, 0], queue[0, 1], sums[0, 2] = 0, 1, 0.0
+    queue = empty((n + 1, 2), np.int32)
+    head = 0
+    tail = 0
+    queue[0, 0] = 0
+    queue[0, 1] = 1
+    sums[0, 2] = 0.0
     for point in range(1, n + 1):
         while head < tail and queue[head + 1, 1] <= point:
             head += 1
@@ -34,24 +38,29 @@ def cut_line(sums: Floats, price: float, previous: Labels) -> None:
         sums[point, 2] = reach(sums, best, point) - price
         if point == n or reach(sums, point, n) <= reach(sums, queue[tail, 0], n):
             continue
-        rival, loses = 0, point
+        rival = 0
+        loses = point
         while tail >= head:
-            rival, loses = queue[tail, 0], greater(queue[tail, 1], point + 1)
+            rival = queue[tail, 0]
+            loses = greater(queue[tail, 1], point + 1)
             if reach(sums, point, loses) <= reach(sums, rival, loses):
                 break
             tail -= 1
         wins = point + 1
         if tail >= head:
             # The change of lead is seldom far from the last one, so gallop before bisecting.
-            wins, stride = n, 1
+            wins = n
+            stride = 1
             while wins - loses > 1:
                 trial = lesser(loses + stride, (loses + wins) // 2)
                 if reach(sums, point, trial) > reach(sums, rival, trial):
                     wins = trial
                 else:
-                    loses, stride = trial, 2 * stride
+                    loses = trial
+                    stride = 2 * stride
         tail += 1
-        queue[tail, 0], queue[tail, 1] = point, wins
+        queue[tail, 0] = point
+        queue[tail, 1] = wins
 
 
 @kernel(VECTOR, MATRIX, INT, MATRIX, MATRIX)
@@ -66,7 +75,8 @@ def cut_grid(weights: Floats, images: Floats, longest: int, gains: Floats, ahead
     for first in range(len(gains) - 1, -1, -1):
         end = lesser(first + longest + 1, len(weights))
         for last in range(first // GROUP * GROUP, end, GROUP):
-            square, weight = repeat(0.0, GROUP), load(weights, (last,), GROUP) - weights[first]
+            square = repeat(0.0, GROUP)
+            weight = load(weights, (last,), GROUP) - weights[first]
             for a in range(len(images)):
                 moment = load(images, (a, last), GROUP) - images[a, first]
                 square += moment * moment

@@ -33,7 +33,8 @@ def reassign(
 ) -> None:
     """Send each row to the highest plane among its tile's choices. Totals change only where a label does."""
     scores, weights, tiles = rows
-    origin, chosen = coords.origin, empty(TILE, np.int32)
+    origin = coords.origin
+    chosen = empty(TILE, np.int32)
     for tile in range(len(tiles)):
         start = tile * TILE
         count = lesser(TILE, len(labels) - start)
@@ -83,8 +84,11 @@ def assign(target: Singles, source: Singles) -> None:
 @kernel(COORDINATES, BINS, LLOYD_STATE, LLOYD_OPTIONS)
 def lloyd_step(coords: Coordinates, bins: Bins, state: LloydState, options: LloydOptions) -> bool:
     """Judge the planes that filled `bins`. Say if there are others to try; a run ends on its best."""
-    planes, marks = state.planes, state.marks
-    kept, velocity, target = state.memory[0], state.memory[1], state.memory[2]
+    planes = state.planes
+    marks = state.marks
+    kept = state.memory[0]
+    velocity = state.memory[1]
+    target = state.memory[2]
     value = evaluate(coords, bins)
     best = marks[BEST] if marks[STEPS] else -np.inf
     if marks[STALLS] >= 2 or marks[STEPS] == options.steps:

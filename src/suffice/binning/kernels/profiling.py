@@ -6,7 +6,7 @@ import numpy as np
 
 from suffice.binning.kernels.lloyd import planes_from_means
 from suffice.binning.kernels.signatures import BINS, COORDINATES, PLANES
-from suffice.binning.kernels.totals import evaluate
+from suffice.binning.kernels.totals import evaluate, information
 from suffice.binning.layout import Bins, Coordinates
 from suffice.compiled.compiler import kernel
 from suffice.compiled.primitives import empty, greater
@@ -25,17 +25,15 @@ def profiled_planes(
     B is the exact one of J with D taken from J_in, and B Dᵀ + D Bᵀ from J_ii.
     """
     rank, first = len(coords.base), coords.n_nuisance
-    kept, base = empty((rank, first), np.float64), empty((rank, rank), np.float64)
+    kept = empty((rank, first), np.float64)
+    base = empty((rank, rank), np.float64)
     # The step is stable below 2 / λ_max(J_nn). Only cancelling weights can put that eigenvalue above 1.
     largest = 2.0
     for a in range(rank):
         row_sum = 0.0
         for b in range(first):
-            entry = coords.base[a, b]
-            for k in range(len(bins.totals)):
-                entry += bins.share[k] * bins.means[a, k] * bins.means[b, k]
-            kept[a, b] = entry
-            row_sum += abs(entry)
+            kept[a, b] = information(coords, bins, a, b)
+            row_sum += abs(kept[a, b])
         largest = greater(largest, row_sum if a < first else 0.0)
     gradient = empty(slopes.shape, np.float64)
     for size in (2.0 / largest, 0.0):

@@ -32,7 +32,8 @@ def try_centre(
         for a in range(len(centre)):
             offset = load(tiles, (tile, a, 0), TILE) - centre[a]
             distance += offset * offset
-        cost, before = distance * load(weights, (tile, 0), TILE), load(costs, (0, tile, 0), TILE)
+        cost = distance * load(weights, (tile, 0), TILE)
+        before = load(costs, (0, tile, 0), TILE)
         cost = where(cost < before, cost, before)
         store(costs, (slot, tile, 0), cost)
         sums[slot, tile] = total(cost)
@@ -47,10 +48,13 @@ def seed_cells(rows: Rows, coords: Coordinates, bins: Bins, n_kept: int, seed: i
     New centres are rows, drawn as in k-means++ and in the metric of `bins`; the better of two draws is kept.
     Return the number of cells, which falls short when the distinct rows run out.
     """
-    n_tiles, rank, first = len(rows.tiles), len(bins.root), coords.n_nuisance
+    n_tiles = len(rows.tiles)
+    rank, first = len(bins.root), coords.n_nuisance
     images = empty((n_tiles, rank - first, TILE), np.float32)
-    weights, costs = empty((n_tiles, TILE), np.float32), empty((2, n_tiles, TILE), np.float32)
-    sums, centre = empty((2, n_tiles), np.float32), empty(rank - first, np.float32)
+    weights = empty((n_tiles, TILE), np.float32)
+    costs = empty((2, n_tiles, TILE), np.float32)
+    sums = empty((2, n_tiles), np.float32)
+    centre = empty(rank - first, np.float32)
     whole = 0.0
     for tile in range(n_tiles):
         for a in range(first, rank):
@@ -72,11 +76,14 @@ def seed_cells(rows: Rows, coords: Coordinates, bins: Bins, n_kept: int, seed: i
         elif whole > 0.0:
             least, best = np.inf, 0
             for draw in range(2):
-                left, tile, lane = uniform(seed, 2 * cell + draw) * whole, 0, 0
+                left = uniform(seed, 2 * cell + draw) * whole
+                tile = lane = 0
                 while tile < n_tiles - 1 and left >= sums[0, tile]:
-                    left, tile = left - sums[0, tile], tile + 1
+                    left -= sums[0, tile]
+                    tile += 1
                 while lane < TILE - 1 and left >= costs[0, tile, lane]:
-                    left, lane = left - costs[0, tile, lane], lane + 1
+                    left -= costs[0, tile, lane]
+                    lane += 1
                 for a in range(len(centre)):
                     centre[a] = images[tile, a, lane]
                 cost = try_centre(images, weights, centre, costs, sums, 1)
@@ -108,7 +115,8 @@ def find_partner(
     while partners[cell] == cell or not bins.share[partners[cell]] > 0.0:
         partners[cell] += 1
     for k in range(0, len(bins.share), GROUP):
-        distance, share = repeat(0.0, GROUP), load(bins.share, (k,), GROUP)
+        distance = repeat(0.0, GROUP)
+        share = load(bins.share, (k,), GROUP)
         for a in range(coords.n_nuisance, len(bins.root)):
             offset = load(bins.images, (a, k), GROUP) - bins.images[a, cell]
             distance += offset * offset
@@ -125,10 +133,13 @@ def find_partner(
 def merge_down(coords: Coordinates, cells: Bins, planes: Singles) -> None:
     """Unite the cheapest pairs of `cells` until `planes` suffice, and set those from their means."""
     n_cells = len(cells.totals)
-    costs, partners, work = empty(n_cells, np.float64), empty(n_cells, np.int64), empty(GROUP, np.float64)
+    costs = empty(n_cells, np.float64)
+    partners = empty(n_cells, np.int64)
+    work = empty(GROUP, np.float64)
     excess = -len(planes)
     for cell in range(n_cells):
-        excess += cells.share[cell] > 0.0
+        if cells.share[cell] > 0.0:
+            excess += 1
     refresh_at = excess
     while excess > 0:
         if excess <= refresh_at:
@@ -159,10 +170,12 @@ def merge_down(coords: Coordinates, cells: Bins, planes: Singles) -> None:
     for cell in range(n_cells):
         keep = cells.share[cell] > 0.0
         for j in range(cells.totals.shape[1]):
-            value, cells.totals[cell, j] = cells.totals[cell, j], 0.0
+            value = cells.totals[cell, j]
+            cells.totals[cell, j] = 0.0
             if keep:
                 cells.totals[filled, j] = value
-        filled += keep
+        if keep:
+            filled += 1
     for which in range(len(planes)):
         for j in range(planes.shape[1]):
             planes[which, j] = 0.0
@@ -173,7 +186,8 @@ def merge_down(coords: Coordinates, cells: Bins, planes: Singles) -> None:
 
 @routine
 def subsample(rows: Rows, coords: Coordinates, size: int, seed: int) -> Rows:
-    positions, weights = empty(len(rows.scores), np.int64), empty(len(rows.scores), np.float64)
+    positions = empty(len(rows.scores), np.int64)
+    weights = empty(len(rows.scores), np.float64)
     count = draw_about(rows, coords, size, seed, positions, weights)
     scores = empty((count, rows.scores.shape[1]), np.float64)
     tiles = empty((padded(count, TILE) // TILE, rows.tiles.shape[1], TILE), np.float32)
@@ -214,7 +228,8 @@ def start(
     many = empty((n_cells, planes.shape[1]), np.float32)
     many = many[: seed_cells(sample, coords, around, n_kept, seed + 1, many)]
     cells = empty_bins(coords, len(many))
-    all_planes, two_steps = empty((0, 0), np.int32), LloydOptions(2, 1.0, 0.0, 0.0, 0.0)
+    all_planes = empty((0, 0), np.int32)
+    two_steps = LloydOptions(2, 1.0, 0.0, 0.0, 0.0)
     lloyd_run(sample, coords, many, all_planes, clear(labels[: len(sample.scores)]), cells, two_steps)
     merge_down(coords, cells, planes)
     return lloyd_run(
@@ -228,7 +243,8 @@ def agreement(first: Labels, second: Labels, n_bins: int) -> float:
 
     A bin of `first` is matched with the bin of `second` that holds most of it (Boyer and Moore's vote).
     """
-    match, lead = empty(n_bins, np.int32), empty(n_bins, np.int32)
+    match = empty(n_bins, np.int32)
+    lead = empty(n_bins, np.int32)
     for which in range(n_bins):
         lead[which] = 0
     for row in range(len(first)):

@@ -46,7 +46,8 @@ def tile_weights(weights: Floats, start: int, n_rows: int) -> Any:
 def add_moments(scores: Floats, weights: Floats, moments: Floats, squares: Floats) -> bool:
     """Add Σ w z zᵀ for z = (s, 1) to `moments`, and Σw² to `squares`. Say if a weight is negative."""
     n_rows, width = scores.shape
-    columns, negative = empty((1, width + 1, TILE), np.float64), 0
+    columns = empty((1, width + 1, TILE), np.float64)
+    negative = 0
     store(columns, (0, width, 0), repeat(1.0, TILE))
     for start in range(0, n_rows, TILE):
         transpose(scores, start, columns)

@@ -1,6 +1,7 @@
 """From rows to exact totals, and from totals to a criterion's value and metric."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -67,6 +68,16 @@ def update_mean(coords: Coordinates, bins: Bins, which: int) -> None:
         bins.means[a, which] = value * scale
 
 
+@inline
+def information(coords: Coordinates, bins: Bins, a: int, b: int) -> Any:
+    """Return one entry of J."""
+    entry = repeat(0.0, GROUP)
+    for k in range(0, len(bins.share), GROUP):
+        weighted = load(bins.share, (k,), GROUP) * load(bins.means, (a, k), GROUP)
+        entry += weighted * load(bins.means, (b, k), GROUP)
+    return coords.base[a, b] + total(entry)
+
+
 @step
 def criterion_value(coords: Coordinates, bins: Bins) -> float:
     """Return the criterion's value, and set the metric and the images, from the shares and means.
@@ -76,14 +87,12 @@ def criterion_value(coords: Coordinates, bins: Bins) -> float:
     worth −inf, and its metric is held finite, so that a search can leave it.
     """
     rank, width = bins.means.shape
-    factor, root, value = bins.work, bins.root, 0.0
+    factor = bins.work
+    root = bins.root
+    value = 0.0
     for a in range(rank):
         for b in range(a + 1):
-            entry = repeat(0.0, GROUP)
-            for k in range(0, width, GROUP):
-                weighted = load(bins.share, (k,), GROUP) * load(bins.means, (a, k), GROUP)
-                entry += weighted * load(bins.means, (b, k), GROUP)
-            factor[a, b] = coords.base[a, b] + total(entry)
+            factor[a, b] = information(coords, bins, a, b)
     if coords.code == TRACE:
         for a in range(rank):
             value += factor[a, a] / rank
@@ -98,7 +107,8 @@ def criterion_value(coords: Coordinates, bins: Bins) -> float:
                 factor[a, b] = rest * root[b, b]
                 pivot -= factor[a, b] ** 2
             if not pivot > SINGULAR:
-                value, pivot = -np.inf, 1e-6
+                value = -np.inf
+                pivot = 1e-6
             root[a, a] = 1.0 / math.sqrt(pivot)
             for b in range(a):
                 rest = 0.0

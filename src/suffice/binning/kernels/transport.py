@@ -48,7 +48,9 @@ def solve_lifts(
     """
     n_bins, rank = len(lifts), rows.tiles.shape[1]
     width = padded(n_bins, GROUP)
-    counts, bands, narrowest = zeros(n_bins), zeros(n_bins), zeros(n_bins)
+    counts = zeros(n_bins)
+    bands = zeros(n_bins)
+    narrowest = zeros(n_bins)
     for row in range(len(labels)):
         own = labels[row]
         if gaps[row] < np.inf:
@@ -58,7 +60,8 @@ def solve_lifts(
     for which in range(n_bins):
         usual = (bands[which] / greater(counts[which], 1.0)) ** 2
         bands[which] = greater(BAND * usual, 1.01 * narrowest[which])
-    rates, diagonal = zeros((n_bins, width)), zeros(n_bins)
+    rates = zeros((n_bins, width))
+    diagonal = zeros(n_bins)
     for row in range(len(labels)):
         own, rival = labels[row], rivals[row]
         if gaps[row] < bands[own]:
@@ -76,7 +79,8 @@ def solve_lifts(
         borders[which, rank] = diagonal[which]
         # The rates hold near the band alone, so a bin with few rows along its borders goes little further.
         diagonal[which] = greater(diagonal[which], abs(needs[which]) / greater(3 * bands[which], 1e-30))
-    changes, first = zeros(width), 0.0
+    changes = zeros(width)
+    first = 0.0
     for sweep in range(MOST_SWEEPS):
         moved = 0.0
         for which in range(n_bins):
@@ -102,13 +106,15 @@ def meets(weight: float, squares: float, least_weight: float, least_rows: float)
 @step
 def sift_down(gaps: Singles, places: Positions, size: int, gap: Any, place: int) -> None:
     """Replace the greatest of a heap's first `size` gaps."""
-    at, child = 0, 1
+    at = 0
+    child = 1
     while child < size:
         child += child + 1 < size and gaps[child + 1] > gaps[child]
         if gaps[child] <= gap:
             break
         gaps[at], places[at] = gaps[child], places[child]
-        at, child = child, 2 * child + 1
+        at = child
+        child = 2 * child + 1
     gaps[at], places[at] = gap, place
 
 
@@ -168,8 +174,10 @@ def auction(
     tops = empty(len(rows.tiles) * TILE, np.float32)
     for tile in range(len(rows.tiles)):
         store(tops, (tile * TILE,), highest(rows.tiles, tile, planes)[0])
-    gaps, places = empty(n_rows + 1 + TILE, np.float32), empty(n_rows + 1, np.int64)
-    which, n_met = first - 1, 0
+    gaps = empty(n_rows + 1 + TILE, np.float32)
+    places = empty(n_rows + 1, np.int64)
+    which = first - 1
+    n_met = 0
     while n_met < n_bins:
         which = (which + 1) % n_bins
         if totals[which, COUNT] == 0.0:
@@ -181,7 +189,8 @@ def auction(
             return SHORT
         n_bids -= 1
         n_met = 1
-        size, n_taken = 2, 0
+        size = 2
+        n_taken = 0
         while not n_taken:
             if size > n_rows:
                 return STUCK

@@ -32,7 +32,8 @@ def update(columns: Floats, change: Floats, size: float, sums: Floats) -> float:
     for a in range(len(columns)):
         own = change[a]
         after = before + size * own * own
-        pull, scale = size * own / before, math.sqrt(before / after)
+        pull = size * own / before
+        scale = math.sqrt(before / after)
         for k in range(columns.shape[1]):
             value = columns[a, k]
             columns[a, k] = (value - pull * sums[k]) * scale
@@ -47,8 +48,10 @@ def make_moves_by_updates(
 ) -> int:
     """Do as `exchange.make_moves`, for a log determinant whose J is not singular."""
     rank = len(bins.root)
-    work, change = empty(rank + GROUP, np.float64), empty(rank, np.float64)
-    image, sums = empty((rank, 1), np.float64), empty(rank + len(bins.share), np.float64)
+    work = empty(rank + GROUP, np.float64)
+    change = empty(rank, np.float64)
+    image = empty((rank, 1), np.float64)
+    sums = empty(rank + len(bins.share), np.float64)
     moved = 0
     for row in positions:
         home = labels[row]

@@ -7,7 +7,7 @@ from suffice.binning.kernels import totals as kernels
 from suffice.binning.layout import Coordinates, blank_totals, empty_bins
 from suffice.binning.rows import binned, derive
 from suffice.core.arrays import Floats, Labels
-from suffice.core.blocks import Block
+from suffice.core.blocks import BLOCK_ROWS, Block
 
 
 def cell_totals(block: Block, cells: Labels, n_cells: int, coords: Coordinates) -> Floats:
@@ -18,9 +18,10 @@ def cell_totals(block: Block, cells: Labels, n_cells: int, coords: Coordinates) 
 
 def add_cell_totals(block: Block, cells: Labels, coords: Coordinates, totals: Floats) -> None:
     """Add rows to contiguous totals, whose cells may be spread over several leading axes."""
-    kernels.add_totals(
-        block.scores, block.weights, cells, coords.origin, totals.reshape(-1, totals.shape[-1])
-    )
+    flat = totals.reshape(-1, totals.shape[-1])
+    for start in range(0, len(cells), BLOCK_ROWS):
+        span = slice(start, start + BLOCK_ROWS)
+        kernels.add_totals(block.scores[span], block.weights[span], cells[span], coords.origin, flat)
 
 
 def softened(coords: Coordinates, ridge: float) -> Coordinates:

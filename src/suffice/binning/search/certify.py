@@ -76,13 +76,15 @@ def certify(
 
     Return the best found, an upper bound, the nodes used, and whether it is proved.
     """
-    coords, whole = space.coords, source.whole
+    coords = space.coords
+    whole = source.whole
     scores, weights, owners = _distinct_rows(whole, merge=not coords.n_nuisance)
     points = np.column_stack(
         [(scores - space.moments.mean) @ coords.whitening.T, weights * coords.per_weight]
     )
     order = _farthest_first(points)
-    points, block = points[order], Block(scores[order], weights[order], 0)
+    points = points[order]
+    block = Block(scores[order], weights[order], 0)
     given = np.zeros(len(order), np.int32)
     given[owners[owners >= 0]] = labels[owners >= 0]
     given = given[order]
@@ -91,7 +93,9 @@ def certify(
     before = np.concatenate([np.zeros_like(singles[:1]), singles.cumsum(axis=0)])
     after = np.concatenate([singles[::-1].cumsum(axis=0)[::-1][1:], np.zeros_like(singles[:1])])
     perfect = 1.0 if space.goal.is_trace else 0.0
-    tails, bound, nodes = np.zeros(len(points)), perfect, 0
+    tails = np.zeros(len(points))
+    bound = perfect
+    nodes = 0
     stretch = STRETCH_WORK // (space.rank**2 * (n_bins + space.rank) + 64) + 1
     for first in _firsts(len(points) - n_bins - 1):
         own = coords._replace(base=coords.base + before[first])
@@ -99,11 +103,9 @@ def certify(
         marks = np.array(
             [0.0, derive(own, cell_totals(block.part(slice(first, None)), best, n_bins, own))[1], nodes]
         )
-        bins, path, undo = (
-            empty_bins(coords, n_bins),
-            np.full_like(best, -1),
-            np.full((len(best), space.rank + 1 + n_bins), np.inf),
-        )
+        bins = empty_bins(coords, n_bins)
+        path = np.full_like(best, -1)
+        undo = np.full((len(best), space.rank + 1 + n_bins), np.inf)
         bases = own.base + after[first:]
         while marks[DEPTH] >= 0 and nodes < max_nodes:
             progress.report("proving {} of {} rows, {:,} nodes", len(best), len(points), nodes)
@@ -146,7 +148,8 @@ def _distinct_rows(block: Block, merge: bool) -> tuple[Floats, Floats, Labels]:
     An optimum keeps equal rows together.
     """
     weights = block.all_weights()
-    scores, owners = block.scores[weights > 0], np.full(len(weights), -1, np.int32)
+    scores = block.scores[weights > 0]
+    owners = np.full(len(weights), -1, np.int32)
     places = np.arange(len(scores))
     if merge:
         scores, places = np.unique(scores, axis=0, return_inverse=True)
@@ -156,8 +159,10 @@ def _distinct_rows(block: Block, merge: bool) -> tuple[Floats, Floats, Labels]:
 
 def _farthest_first(points: Floats) -> Labels:
     """Order rows so that each is far from those before it: wrong branches then show their cost early."""
-    places, shares = points[:, :-1], points[:, -1]
-    costs, order = shares * np.square(places).sum(axis=1), []
+    places = points[:, :-1]
+    shares = points[:, -1]
+    costs = shares * np.square(places).sum(axis=1)
+    order = []
     for _ in range(len(points)):
         order.append(row := int(costs.argmax()))
         apart = shares * shares[row] / (shares + shares[row]) * np.square(places - places[row]).sum(axis=1)

@@ -4,7 +4,7 @@ import numpy as np
 
 from suffice.binning.kernels import coreset
 from suffice.binning.layout import SUMS, WEIGHT, Coordinates, Rows, blank_totals
-from suffice.binning.rows import add_up, make_rows, over_spans, take
+from suffice.binning.rows import add_up, make_rows, over_spans, take, tiles_only
 from suffice.compiled.sizes import TILE
 from suffice.core.arrays import Floats, Positions
 from suffice.core.workers import Workers
@@ -23,9 +23,10 @@ def condense(rows: Rows, size: int, coords: Coordinates, seed: int, workers: Wor
     centres = _choose(rows, size, coords, seed)[0]
     width = len(coords.base) + 1
     n_hubs = min(len(centres), int(1.2 * len(centres) ** 0.5))
-    hubs, planes = np.empty((n_hubs, width), np.float32), np.empty((len(centres), width), np.float32)
+    hubs = np.empty((n_hubs, width), np.float32)
+    planes = np.empty((len(centres), width), np.float32)
     ends = np.empty(n_hubs + 1, np.int64)
-    coreset.group_centres(rows, centres, hubs, planes, ends)
+    coreset.group_centres(tiles_only(rows), centres, hubs, planes, ends)
 
     def count(part: Rows, _: slice) -> Floats:
         subtotals = blank_totals(len(centres), len(coords.origin))
@@ -34,13 +35,15 @@ def condense(rows: Rows, size: int, coords: Coordinates, seed: int, workers: Wor
 
     totals = add_up(over_spans(count, rows, 2 * hubs.size, workers))
     totals = totals.compress(totals[:, WEIGHT] > 0, axis=0)
-    n_columns, weights = rows.scores.shape[1], totals[:, WEIGHT].copy()
+    n_columns = rows.scores.shape[1]
+    weights = totals[:, WEIGHT].copy()
     means = totals[:, SUMS : SUMS + n_columns] / weights[:, None] + coords.origin[:n_columns]
     return make_rows(means, weights, coords, workers)
 
 
 def _choose(rows: Rows, size: int, coords: Coordinates, seed: int) -> tuple[Positions, Floats]:
     room = min(len(rows.scores), 2 * size + TILE)
-    positions, weights = np.empty(room, np.int64), np.empty(room)
-    count = coreset.draw_about(rows, coords, size, seed, positions, weights)
+    positions = np.empty(room, np.int64)
+    weights = np.empty(room)
+    count = coreset.draw_about(tiles_only(rows), coords, size, seed, positions, weights)
     return positions[:count], weights[:count]

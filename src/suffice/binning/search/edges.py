@@ -17,7 +17,8 @@ def search_edges(
     problem: Problem, source: MemorySource, n_bins: int, name: Names, round_to: float | str | None
 ) -> EdgeRule:
     """Missing values get one more bin, or join the best of the others if theirs would break a floor."""
-    coords, floors = problem.space.coords, problem.floors
+    coords = problem.space.coords
+    floors = problem.floors
     values = source.features[:, 0]
     if np.isnan(values).all():
         raise InputError("Every one of the values is missing, so there is nothing to cut.")

@@ -50,7 +50,8 @@ class Programme:
         self.running = cells.running[
             np.pad(points, (0, padded(len(points), GROUP) - len(points)), mode="edge")
         ]
-        floors, breaks = cells.floors, cells.breaks
+        floors = cells.floors
+        breaks = cells.breaks
         firsts, lasts = np.arange(len(points))[:, None], np.arange(len(self.running))
         next_breaks = np.r_[breaks, points[-1]][breaks.searchsorted(points, side="right")]
         allowed = (lasts > firsts) & (
@@ -65,7 +66,8 @@ class Programme:
 
     def solve(self, root: Floats) -> Positions | None:
         """Return the best points in the metric `root.T @ root`, or None if the floors allow none."""
-        whitening, shares = self.coords.whitening, self.running * self.coords.per_weight
+        whitening = self.coords.whitening
+        shares = self.running * self.coords.per_weight
         images = root @ whitening @ shares[:, SUMS : SUMS + whitening.shape[1]].T
         cut_grid(shares[:, WEIGHT].copy(), np.ascontiguousarray(images), self.longest, self.gains, self.ahead)
         if self.ahead[-1, 0] == -np.inf:
@@ -77,7 +79,8 @@ class Programme:
 
     def paths_above(self, least: float) -> Positions:
         """List the paths that gain at least this much in the last metric, or the best few thousand."""
-        paths, gained = np.zeros((1, 1), np.int64), np.zeros(1)
+        paths = np.zeros((1, 1), np.int64)
+        gained = np.zeros(1)
         most = ENUMERATION_WORK // self.gains.shape[1]
         for ahead in self.ahead[-2::-1]:
             further = gained[:, None] + self.gains[paths[:, -1]]

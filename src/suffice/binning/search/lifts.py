@@ -10,6 +10,7 @@ from suffice.binning.layout import COUNT, WEIGHT, Coordinates, Rows, empty_bins
 from suffice.compiled.planes import highest_planes
 from suffice.compiled.sizes import TILE
 from suffice.core.arrays import Floats, Singles
+from suffice.core.lazy_matrix import is_lazy
 from suffice.core.workers import Workers
 
 MOST_NEWTON_STEPS, MOST_HALVINGS = 6, 8
@@ -58,9 +59,7 @@ class LiftedPlanes:
     def label_by(self, raw_planes: Floats) -> None:
         """Take the labels that the same planes give over the caller's scores, in float64."""
         self.labels = highest_planes(self.rows.scores, raw_planes, self.workers)[0]
-        self.bins.totals[:] = passes.count_totals(
-            self.rows, self.labels, len(raw_planes), self.coords, self.workers
-        )
+        self._recount()
 
     def move_to(self, planes: Singles) -> None:
         """Take these planes. A lifted one keeps its mean height along its borders, and so about its rows."""
@@ -81,7 +80,8 @@ class LiftedPlanes:
         if not floors:
             self.lifts[:] = 0.0
             return
-        needs, last = self.needs(floors), np.inf
+        needs = self.needs(floors)
+        last = np.inf
         for _ in range(MOST_NEWTON_STEPS):
             counts = self.bins.totals[:, COUNT].copy()
             self._lift_by(self._newton_step(needs), counts)
@@ -105,7 +105,7 @@ class LiftedPlanes:
             surplus = 1 + np.clip(spare, 0.0, MOST_SURPLUS) * (attempt / AUCTION_ROUNDS) ** 2
             for part in passes.slices(BIDS_PER_BIN * len(self.planes), self.rows.tiles.size // 8):
                 ending = transport.auction(
-                    self.rows,
+                    passes.tiles_only(self.rows),
                     self.coords,
                     self.planes,
                     self.labels,
@@ -119,10 +119,17 @@ class LiftedPlanes:
                 )
                 if ending != transport.SHORT:
                     break
+            if is_lazy(self.rows.scores):  # then the auction has kept the weights' totals alone
+                self._recount()
             self._reassign()
             if ending == transport.STUCK:
                 return False
         return self.meet(floors)
+
+    def _recount(self) -> None:
+        self.bins.totals[:] = passes.count_totals(
+            self.rows, self.labels, len(self.planes), self.coords, self.workers
+        )
 
     def _reassign(self) -> None:
         change = passes.reassign(self.rows, self.planes, self.labels, self.coords, self.workers)
@@ -135,10 +142,13 @@ class LiftedPlanes:
         def find(part: Rows, span: slice) -> None:
             runners_up(part, self.planes, rivals[span], gaps[span])
 
-        passes.over_spans(find, self.rows, 2 * self.planes.size, self.workers)
-        lifts, weights = self.lifts.copy(), np.abs(self.bins.totals[:, WEIGHT])
+        passes.over_spans(find, passes.tiles_only(self.rows), 2 * self.planes.size, self.workers)
+        lifts = self.lifts.copy()
+        weights = np.abs(self.bins.totals[:, WEIGHT])
         self._borders[:] = 0.0
-        transport.solve_lifts(self.rows, self.labels, rivals, gaps, weights, needs, lifts, self._borders)
+        transport.solve_lifts(
+            passes.tiles_only(self.rows), self.labels, rivals, gaps, weights, needs, lifts, self._borders
+        )
         return np.asarray(lifts - lifts.min() - self.lifts)
 
     def _lift_by(self, changes: Floats, counts: Floats) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 from suffice.binning.kernels.intervals import cut_line
 from suffice.core import progress
 from suffice.core.arrays import Floats, Labels, Positions
+from suffice.core.blocks import BLOCK_ROWS
 
 COARSE_POINTS = 2048
 GUESSES = 6
@@ -27,7 +28,8 @@ class Path(NamedTuple):
 
 def project(scores: Floats, direction: Floats) -> Floats:
     """Multiply without BLAS, whose rounding depends on a row's place, so that equal rows stay equal."""
-    return np.asarray(np.einsum("ij,j->i", scores, direction))
+    parts = (scores[start : start + BLOCK_ROWS] for start in range(0, len(scores), BLOCK_ROWS))
+    return np.concatenate([np.einsum("ij,j->i", part, direction) for part in parts])
 
 
 def best_intervals(values: Floats, weights: Floats, n_bins: int) -> Labels:
@@ -64,13 +66,16 @@ def _solve(sums: Floats, n_bins: int) -> tuple[Path, float]:
     """Return the best path with `n_bins` intervals, and a price that gives it."""
     n = len(sums) - 1
     few, many = _path(sums, np.array([0, n])), _path(sums, np.arange(n + 1))
-    price, cheap, dear = 4 * many.value / n_bins**3, 0.0, np.inf
+    price = 4 * many.value / n_bins**3
+    cheap = 0.0
+    dear = np.inf
     if n > 4 * (size := max(COARSE_POINTS, 16 * n_bins)) and n_bins > 1:
         ends = np.geomspace(1, n // 2, size // 4).astype(np.int64)
         price = _solve(
             sums[np.unique(np.r_[np.linspace(0, n, size).astype(np.int64), ends, n - ends])], n_bins
         )[1]
-    previous, tries = np.empty(n + 1, np.int32), 0
+    previous = np.empty(n + 1, np.int32)
+    tries = 0
     while few.n_bins < n_bins < many.n_bins:
         progress.report("solving for {} intervals among {:,} values", n_bins, n)
         guessing = (tries := tries + 1) <= GUESSES and cheap < price < dear

@@ -65,7 +65,8 @@ class MultiStart:
         n_starts = max(wanted // 4 * 4, 4)
         surpluses = SURPLUS
         if self.cells.tiles.size * n_bins > DEAR_START:
-            n_starts, surpluses = 2, (min(SURPLUS),)
+            n_starts = 2
+            surpluses = (min(SURPLUS),)
         found: list[Start] = []
         while len(found) < n_starts:
             progress.report("trying starts for {} bins", n_bins)
@@ -78,7 +79,8 @@ class MultiStart:
 
     def run(self, n_bins: int, entries: list[tuple[Bins, int, float, int]]) -> list[Start]:
         """Run a start for each entry: bins to begin around, how many to keep, cells a bin, and a number."""
-        n_cells, width = len(self.cells.scores), len(self.coords.base) + 1
+        n_cells = len(self.cells.scores)
+        width = len(self.coords.base) + 1
         work = n_cells * n_bins * width
         options = LloydOptions(
             min(START_STEPS, START_WORK // work + 3), 1.6, 0.7, START_GAIN * self.scale, 0.0

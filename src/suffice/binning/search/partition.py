@@ -139,7 +139,8 @@ def bin_order(totals: Floats, space: Space) -> Labels:
 
 def _ruled(state: Labelling, space: Space, planes: Floats) -> tuple[Positions, Labels]:
     """List the rows with weight that the rule puts in another bin, and those bins. Others just go there."""
-    rows, workers = state.rows, state.workers
+    rows = state.rows
+    workers = state.workers
     # The margins have proved most rows nearest to their own means, by far more than float64's rounding.
     if state.margins is not None and space.rounding(planes) < CLEAR**2 / 100:
         positions = passes.at_most(state.margins, CLEAR, len(state.labels) // 64)

@@ -25,6 +25,7 @@ REACH, MOMENTUM = 1.3, 0.5
 # Profiling begins from bins that serve all parameters, and gives the nuisances these weights, stage by stage.
 NUISANCE_WEIGHTS = (0.3, 0.1, 0.03, 0.01, 0.003, 0.0)
 STAGE_STEPS = 12
+DEAR_STEP, DEAR_STAGE_STEPS = 1 << 29, 5  # past so many multiply-adds a step, a stage has only these
 # A bin far below its floor grows by this factor a step, so that its mean and its neighbours can follow.
 GROWTH, LEAST_LEVEL = 1.7, 0.03
 EXACT_STEPS = 6
@@ -79,7 +80,8 @@ class PlaneSearch:
         if self.floors and not state.meet(self.floors):
             self._grow_short_bins()
         velocity = np.zeros_like(state.planes)
-        peak, stalls = -np.inf, 0
+        peak = -np.inf
+        stalls = 0
         for step in range(n_steps):
             pull = self._target() - state.planes
             # The profiled metric trails the bins, and momentum would set the two swinging.
@@ -97,8 +99,9 @@ class PlaneSearch:
         if not self.coords.n_nuisance:
             self.iterate(n_steps)
             return
+        step_work = self.state.rows.tiles.size * len(self.state.planes)
         while self.stage <= last_stage:
-            self.iterate(min(n_steps, STAGE_STEPS))
+            self.iterate(min(n_steps, STAGE_STEPS if step_work < DEAR_STEP else DEAR_STAGE_STEPS))
             if self.top.stage < self.stage:
                 return
             self.stage += 1

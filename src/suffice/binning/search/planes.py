@@ -38,7 +38,8 @@ def search_planes(
     starts: list[Singles] | None = None,
 ) -> Floats:
     """Return the best planes found, over working coordinates."""
-    coords, line = space.coords, space.line
+    coords = space.coords
+    line = space.line
     noise = 2 * space.moments.squares * coords.per_weight**2 if for_new_rows else 0.0
     if line is None and floors.leave_room(n_bins, space.moments.weight, len(rows.scores)):
         some = sample(rows, max(SAMPLE_ROWS, ROWS_PER_BIN * n_bins), coords, seed % (1 << 62), workers)
@@ -91,7 +92,8 @@ def find_starts(rows: Rows, space: Space, n_bins: int, seed: int, workers: Worke
 
 def _slabs(rows: Rows, space: Space, n_bins: int, floors: Floors) -> Floats:
     """Cut along one direction. That is exact on a line, and elsewhere meets any floors that can be met so."""
-    coords, block = space.coords, Block(rows.scores, rows.weights, 0)
+    coords = space.coords
+    block = Block(rows.scores, rows.weights, 0)
     axes = [np.linalg.eigh(space.scatter())[1][:, -1]]
     if space.line is None:
         axes += list(np.eye(space.rank)[::-1][:3])

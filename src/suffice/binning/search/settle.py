@@ -97,7 +97,8 @@ class Labelling:
         idle = 0
         while idle < MOST_IDLE_SWEEPS:
             progress.report("sweep {}, objective {:.8f}", self.scans + 1, self.value)
-            before, margins = self.value, self.move_margins()
+            before = self.value
+            margins = self.move_margins()
             self.margins = None
             if not self._round(self.rows, self.labels, margins):
                 self.margins = margins
@@ -113,7 +114,8 @@ class Labelling:
 
     def make_moves(self, rows: Rows, labels: Labels, positions: Positions, values: Floats = NO_VALUES) -> int:
         """Make the best move of each listed row that gains. `values` gets the value after each."""
-        coords, bins = self.coords, self.bins
+        coords = self.coords
+        bins = self.bins
         per_metric = bins.means.size * len(coords.base)
         by_updates = (
             per_metric > DEAR_METRIC and coords.code == LOG_DET and self.value > -np.inf and not len(values)
@@ -121,12 +123,13 @@ class Labelling:
         moved = 0
         for part in passes.slices(len(positions), bins.means.size if by_updates else per_metric):
             progress.report("{:,} single moves, objective {:.8f}", self.moves + moved, self.value)
+            some, own, places = passes.within_reach(rows, labels, positions[part], coords)
             if by_updates:
-                moved += make_moves_by_updates(rows, coords, bins, labels, positions[part])
+                moved += make_moves_by_updates(some, coords, bins, own, places)
             else:
-                moved += exchange.make_moves(
-                    rows, coords, bins, labels, positions[part], NO_VALUES, values[moved:]
-                )
+                moved += exchange.make_moves(some, coords, bins, own, places, NO_VALUES, values[moved:])
+            if own is not labels:
+                labels[positions[part]] = own
         self.moves += moved
         return moved
 
@@ -159,12 +162,14 @@ class Labelling:
         )
         if len(near) > 4 * share * n_rows:
             return 0
-        border, choices = passes.take(rows, near, self.coords, self.workers), ALL_PLANES
+        border = passes.take(rows, near, self.coords, self.workers)
+        choices = ALL_PLANES
         if n_moving > DRIFT and len(near) * (self.bins.means.size - FEW_PRODUCTS) > WORTH_SORTING:
             order, choices = passes.along_borders(
                 border, labels.take(near), self._float32_planes(), self.workers
             )
-            border, near = passes.take(border, order, self.coords, self.workers), near.take(order)
+            border = passes.take(border, order, self.coords, self.workers)
+            near = near.take(order)
         own = labels.take(near)
         moved = self._lloyd(border, own, choices) if n_moving > DRIFT else 0
         # Borders that have crossed much of this strip will soon leave it, so polishing it would be wasted.
@@ -183,7 +188,8 @@ class Labelling:
 
     def _lloyd(self, rows: Rows, labels: Labels, choices: Labels = ALL_PLANES) -> int:
         """Propose a run of Lloyd steps, keep it only if it gains and empties no bin, and count the moves."""
-        coords, bins = self.coords, self.bins
+        coords = self.coords
+        bins = self.bins
         before = totals.evaluate(coords, bins)
         old_labels, old_totals = labels.copy(), bins.totals.copy()
         self.proposals += 1

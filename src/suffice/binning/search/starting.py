@@ -41,20 +41,22 @@ def fill_planes(rows: Rows, coords: Coordinates, planes: Singles, workers: Worke
 
 def refill(state: Labelling) -> None:
     """Give each empty bin the row that loses most where it is, with its equals. Splitting never loses."""
-    rows, counts = state.rows, state.bins.totals[:, COUNT]
+    rows = state.rows
+    counts = state.bins.totals[:, COUNT]
     while not counts.all():
+        scores = np.asarray(rows.scores)
         weighted = rows.weights != 0 if len(rows.weights) else np.ones(len(state.labels), bool)
         # A bin can be split if any of its rows differs from one chosen member.
         members = np.zeros(len(counts), np.int64)
         members[state.labels[weighted]] = np.flatnonzero(weighted)
         differs = np.zeros(len(weighted), bool)
-        for column in rows.scores.T:
+        for column in scores.T:
             differs |= column != column[members][state.labels]
         mixed = np.bincount(state.labels[differs & weighted], minlength=len(counts)) > 0
         if not mixed.any():
             raise _too_few(state, _count_distinct_means(state))
         row = int(np.where(weighted & mixed[state.labels], _losses(state), -1.0).argmax())
-        equal = (state.labels == state.labels[row]) & (rows.scores == rows.scores[row]).all(axis=1)
+        equal = (state.labels == state.labels[row]) & (scores == scores[row]).all(axis=1)
         state.labels[equal] = counts.argmin()
         state.recount()
 
@@ -82,7 +84,8 @@ def _too_few(state: Labelling, distinct: int) -> TooFewRows:
 
 
 def _losses(state: Labelling) -> Floats:
-    rows, squares = state.rows, np.zeros(len(state.labels))
+    rows = state.rows
+    squares = np.zeros(len(state.labels))
     for axis, means in enumerate(state.bins.means):
         squares += (rows.tiles[:, axis].ravel()[: len(squares)] - means[state.labels]) ** 2
     return (

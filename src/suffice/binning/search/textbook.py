@@ -17,7 +17,8 @@ def guarded_lloyd(state: Labelling, space: Space) -> None:
     """Propose that every row goes to its nearest mean, until a proposal fails to gain or empties a bin."""
     while True:
         progress.report("Lloyd step {}, objective {:.8f}", state.steps + 1, state.value)
-        labels, value = state.labels, state.value
+        labels = state.labels
+        value = state.value
         planes = space.raw_planes(state.planes())
         state.labels = highest_planes(state.rows.scores, planes, state.workers)[0]
         state.proposals += 1
@@ -32,7 +33,8 @@ def guarded_lloyd(state: Labelling, space: Space) -> None:
 
 def best_first(state: Labelling) -> None:
     """Make single moves, those that gain most first, until none gains."""
-    rows, labels = state.rows, state.labels
+    rows = state.rows
+    labels = state.labels
     while True:
         progress.report("{:,} single moves, objective {:.8f}", state.moves, state.value)
         flagged = passes.at_most(state.move_margins(), 0.0, 1024)

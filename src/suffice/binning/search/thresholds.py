@@ -31,7 +31,8 @@ class Thresholds:
     def edge(self, gap: int) -> float:
         """Return a number with few digits from the middle half of a gap."""
         low, high = float(self.below[gap]), float(self.above[gap])
-        middle, reach = low / 2 + high / 2, high / 4 - low / 4
+        middle = low / 2 + high / 2
+        reach = high / 4 - low / 4
         for trial in (0.0, *(float(f"{middle:.{digits}e}") for digits in range(17))):
             if abs(trial - middle) <= reach and low < trial <= high:
                 return trial

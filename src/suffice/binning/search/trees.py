@@ -160,7 +160,8 @@ class TreeSearch:
 
         A row falls in the slot `low` or `high`, by the side that it takes.
         """
-        block, features = self.block.part(rows), np.array(list(self.cells), np.int64)
+        block = self.block.part(rows)
+        features = np.array(list(self.cells), np.int64)
         n_cells = np.array([thresholds.n_cells for thresholds in self.thresholds.values()], np.int64)
         # Both are [features, cells, slots, columns], with the missing values in the last cell.
         shape = (len(features), MOST_GAPS + 2, n_slots, blank_totals(0, block.scores.shape[1]).shape[1])
@@ -174,7 +175,8 @@ class TreeSearch:
         options = (lows[:, :-1] - highs[:, :-1]).cumsum(axis=1)
         options += highs[:, :-1].sum(axis=1, keepdims=True)
         used = lows[:, :-1, :, COUNT].any(axis=2)
-        found, keys = [], []
+        found = []
+        keys = []
         for side, missing in enumerate((lows[:, -1], highs[:, -1])):
             places, gaps = np.nonzero(used & self.has_missing[features, None] if side else used)
             totals = options[places, gaps] + missing[places]
@@ -237,7 +239,8 @@ class TreeSearch:
 
     def _move(self, tree: Tree, number: int) -> Tree:
         """Choose one cut afresh, on any feature, with everything below it kept."""
-        cuts, leaf = tree.cuts, tree.cuts[number].leaf
+        cuts = tree.cuts
+        leaf = tree.cuts[number].leaf
         rows = np.flatnonzero(self._leaves(cuts[:number]) == leaf)
         slots = [leaf, number + 1]
         for later in range(number + 1, len(cuts)):
@@ -255,7 +258,8 @@ class TreeSearch:
 
     def _regrow(self, tree: Tree) -> Tree:
         """Undo the last cut of a branch that matters least, and make the best cut anywhere."""
-        cuts, totals = tree.cuts, self._totals(tree.cuts)
+        cuts = tree.cuts
+        totals = self._totals(tree.cuts)
         pruned = []
         for number, cut in enumerate(cuts):
             if all(later.leaf not in (cut.leaf, number + 1) for later in cuts[number + 1 :]):
