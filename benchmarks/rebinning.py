@@ -14,7 +14,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-from measuring import command
+from measuring import command, seconds
 
 import suffice
 
@@ -47,7 +47,7 @@ def large_workspace(n_channels=50, n_bins=100, n_nuisances=1000, per_sample=100)
     }
 
 
-def large(_):
+def large(_=None):
     print("| command | seconds | peak MiB | bins |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "large.json").write_text(json.dumps(large_workspace()))
@@ -99,21 +99,36 @@ def pyhf_figures(spec, guess):
     return attempt(lambda: deviations(1, 0)), limit
 
 
-def pyhf(paths):
+def beside_pyhf(specs):
+    """Our time is for reading the model and all three figures, and pyhf's for two of them."""
     print("| model | significance | pyhf | limit | pyhf | seconds | pyhf | ratio |\n" + "|---" * 8 + "|")
+    for name, spec in specs.items():
+        same = {c["name"]: list(range(len(c["samples"][0]["data"]))) for c in spec["channels"]}
+
+        def figures(spec=spec, same=same):
+            result = suffice.rebin(spec, firsts=same)
+            return result.sigma, result.significance, result.limit
+
+        own, (_, significance, limit) = seconds(figures)
+        began = time.perf_counter()
+        other = pyhf_figures(spec, limit)
+        theirs = time.perf_counter() - began
+        found = f"{significance:.3g} | {other[0]:.3g} | {limit:.3g} | {other[1]:.3g}"
+        print(f"| {name} | {found} | {own:.3f} | {theirs:.1f} | {theirs / own:.0f} |", flush=True)
+
+
+def pyhf(paths):
+    specs = {}
     for path in paths:
         with (gzip.open if path.endswith(".gz") else open)(path) as file:
-            spec = json.load(file)
-        same = {c["name"]: list(range(len(c["samples"][0]["data"]))) for c in spec["channels"]}
-        began = time.process_time()
-        ours = suffice.rebin(spec, firsts=same).figures.to_dict()
-        middle = time.process_time()
-        significance, limit = pyhf_figures(spec, ours["limit"])
-        own, theirs = middle - began, time.process_time() - middle
-        figures = f"{ours['significance']:.4g} | {significance:.4g} | {ours['limit']:.4g} | {limit:.4g}"
-        print(
-            f"| {Path(path).name} | {figures} | {own:.3f} | {theirs:.1f} | {theirs / own:.0f} |", flush=True
-        )
+            specs[Path(path).name] = json.load(file)
+    beside_pyhf(specs)
+
+
+def rebinning():
+    large()
+    print()
+    beside_pyhf({"40 bins, 30 nuisances": large_workspace(2, 20, 30, 20)})
 
 
 if __name__ == "__main__":

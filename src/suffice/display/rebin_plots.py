@@ -12,6 +12,7 @@ from suffice.display.scales import scale_heights
 from suffice.display.style import BLUE, GREEN, GREY, VERMILION, legend, prepare, short
 
 MOST_LOSS = 10.0
+LOOKS = (BLUE, "-", "o"), (VERMILION, "--", "s"), (GREEN, "-.", "^")
 
 
 def draw_losses(
@@ -20,19 +21,20 @@ def draw_losses(
     """Each figure has its estimated loss at every count, and the fitted one at the chosen count."""
     ax = prepare(ax)
     entries: list[tuple[Artist, str]] = []
-    for (name, (losses, own)), colour, marker in zip(
-        figures.items(), (BLUE, VERMILION, GREEN), "os^", strict=True
-    ):
-        [line] = ax.plot(counts, 100 * np.where(losses < MOST_LOSS, losses, np.nan), color=colour)
+    least = 0.0
+    for (name, (losses, own)), (colour, dashes, marker) in zip(figures.items(), LOOKS, strict=True):
+        shown = 100 * np.where(losses < MOST_LOSS, losses, np.nan)
+        [line] = ax.plot(counts, shown, dashes, color=colour)
         ax.plot(chosen, 100 * own, marker, color=colour, markeredgecolor="white", markersize=8)
         entries.append((line, name))
+        least = float(np.nanmin([least, 100 * own, *shown]))
     entries.append((ax.axvline(chosen, color=GREY, linestyle=":"), f"{chosen:,} bins, fitted"))
     ax.set_yscale("symlog", linthresh=1, linscale=0.6)
-    ax.set_ylim(min(ax.get_ylim()[0], -0.1), max(ax.get_ylim()[1], 3))
+    ax.set_ylim(1.3 * least - 0.2, max(1.3 * ax.get_ylim()[1], 3))
     ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}%"))
     ax.xaxis.set_major_locator(MaxNLocator(8, integer=True))
     ax.set(xlabel="bins in all channels", ylabel="worse than unmerged (estimated)")
-    legend(ax, entries, loc="upper right")
+    legend(ax, entries, loc="lower left", bbox_to_anchor=(0, 1), ncols=2, borderaxespad=0.2)
     return ax
 
 

@@ -261,6 +261,7 @@ class AsimovFigures(Figures):
         side, distance = math.copysign(1, guess), abs(guess)
         found = Minimum(0.0, 0.0, self.model.at(start), True)
         near, far = 0.0, math.inf
+        is_searched = False
         for _ in range(60):
             if distance > 1e9 * abs(guess) or distance == math.inf:
                 return Test(fit, found, side * math.inf)
@@ -268,7 +269,8 @@ class AsimovFigures(Figures):
             if trial.deviance == math.inf:
                 trial = fit.minimise(start, origin + side * distance)
             if self._is_close(trial, deviations):
-                lowest = fit.lowest(trial)
+                lowest = fit.lowest(trial, thorough=not is_searched)
+                is_searched = True
                 if lowest is not trial:
                     trial, far = lowest, math.inf
             root = math.sqrt(max(trial.deviance, 0.0))

@@ -74,12 +74,12 @@ class Fit:
         with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
             return self._descend(self.model.at(point), bar)
 
-    def lowest(self, found: Minimum) -> Minimum:
+    def lowest(self, found: Minimum, thorough: bool = True) -> Minimum:
         """Look for lower minima, which variations that move the same way up and down can make."""
         if not math.isfinite(found.deviance):
             return found
         scan = _Scan(self, found)
-        starts = [*scan.dips(), *scan.scattered()]
+        starts = [*scan.dips(), *(scan.scattered() if thorough else ())]
         while starts:
             trial = self.minimise(starts.pop(0), found.prediction.point[self.held], found.deviance)
             if trial.deviance < (1 - 100 * TOLERANCE) * found.deviance:
@@ -99,7 +99,7 @@ class Fit:
                 quadratic.gradient[self.held] + quadratic.matrix[self.held] @ step[: self.model.n_shared]
             )
             promise = -float(self._gradient(here, quadratic) @ step)
-            if promise <= TOLERANCE * deviance + 1e-14 or (is_near and deviance - 20 * promise > bar):
+            if promise <= TOLERANCE * deviance + 1e-14 or (is_near and deviance - 5 * promise > bar):
                 return Minimum(deviance, slope, here, True)
             lower = self._line_search(here, deviance, step, promise)
             if lower is None:
@@ -254,12 +254,14 @@ class _Scan:
         count = int(
             min(2 ** len(one_sided), MOST_SCATTERED, SCATTERING_WORK // (model.n_shared**2 * model.n_bins))
         )
+        # The constraints alone must not make a start worse than the minimum that it is to beat.
+        reach = min(0.6, math.sqrt(self.found.deviance / len(one_sided)))
         generator = np.random.default_rng(0)
-        starts = np.tile(model.point(), (count, 1))
+        starts = np.tile(self.found.prediction.point, (count, 1))
         for index in one_sided:
             # Each side comes up equally often.
-            sides = generator.permutation(np.resize([-0.6, 0.6], count))
-            starts[:, index] += sides * self.widths[index]
+            sides = generator.permutation(np.resize([-1, 1], count))
+            starts[:, index] = reach * sides * self.widths[index]
         return list(starts)
 
 

@@ -69,7 +69,7 @@ class Templates(HasFigures, Result):
     >>> templates.to_pyhf()["observations"]
     [{'name': 'categories', 'data': [91.0, 19.0]}]
     >>> round(templates.sigma, 2), round(templates.significance, 2)
-    (0.52, 2.23)
+    (0.52, 2.2)
     """
 
     processes: tuple[str, ...]
