@@ -13,6 +13,7 @@ from pathlib import Path
 from commands import cluster, commands, files
 from functions import functions, promises
 from peers import exact, installed, kmeans, search
+from rebinning import rebinning
 from scorecards import scorecards
 
 import suffice
@@ -29,7 +30,19 @@ def knees():
 
 PARTS = {
     part.__name__: part
-    for part in (search, kmeans, exact, functions, promises, commands, files, cluster, scorecards, knees)
+    for part in (
+        search,
+        kmeans,
+        exact,
+        functions,
+        promises,
+        commands,
+        files,
+        cluster,
+        scorecards,
+        rebinning,
+        knees,
+    )
 }
 
 if __name__ == "__main__":

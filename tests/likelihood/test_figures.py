@@ -137,7 +137,7 @@ def test_the_linear_form_has_the_full_error_and_impacts_follow_the_covariance():
     fixed = dataclasses.replace(templates, priors={"b": 0.05, "c": 0})
     assert next(iter(templates.impacts())) == "c yield"
     assert templates.impacts()["c yield"] == pytest.approx(-np.sqrt(templates.sigma**2 - fixed.sigma**2))
-    assert templates.limited_by() == "the normalisations"
+    assert templates.figures.limited_by == "the normalisations"
 
 
 def test_held_out_figures_are_not_flattered_by_noise():

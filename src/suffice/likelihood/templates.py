@@ -14,7 +14,7 @@ from suffice.core.arrays import Floats, Labels, read_only
 from suffice.core.checks import non_negative, whole_number
 from suffice.core.errors import InputError, listing
 from suffice.core.files import PathLike, write_text
-from suffice.core.values import as_numbers
+from suffice.core.values import as_numbers, class_name
 from suffice.display.summary import Grid, Result, Summary
 from suffice.likelihood.exports import datacard, histograms, names, workspace
 from suffice.likelihood.exports.model import Export
@@ -307,14 +307,6 @@ class Templates(HasFigures, Result):
             found["the variations"] = replace(self, variations={})
         return found
 
-    def sigma_without(self) -> Mapping[str, float]:
-        """Return `sigma` without each of finite simulation, the normalisations and the variations."""
-        return self.figures.sigma_without
-
-    def limited_by(self) -> str:
-        """Name what contributes over half of the first strength's variance."""
-        return self.figures.limited_by
-
     def exported_names(self) -> dict[str, dict[str, str]]:
         """Return what the exports call the ``"processes"``, ``"variations"`` and any ``"channels"``."""
         return {
@@ -419,17 +411,12 @@ def sum_by(groups: Labels, table: Floats, n_groups: int) -> Floats:
     return np.asarray(table.reshape(-1, len(groups)) @ members).reshape(*table.shape[:-1], n_groups)
 
 
-def process_name(label: Any) -> str:
-    """Spell a label the same way whether it came as 1, 1.0 or "1"."""
-    return str(label).removesuffix(".0") if isinstance(label, float | np.floating) else str(label)
-
-
 def fit_roles(processes: Sequence[str], signal: Any, priors: Any) -> tuple[tuple[str, ...], dict[str, float]]:
     """Check the `signal` and `priors` of a verb, and spell them as the processes are spelled."""
 
     def find(label: Any) -> str:
         """Return the process of this name, or the only one that differs from it just in case."""
-        name = process_name(label)
+        name = class_name(label)
         alike = [process for process in processes if process.casefold() == name.casefold()]
         return alike[0] if len(alike) == 1 else name
 
