@@ -200,6 +200,8 @@ def test_inputs_are_never_overwritten_and_a_failure_leaves_nothing(tmp_path, mon
     for name in ("card.txt", "card.dat"):
         with pytest.raises(InputError, match="also an input"):
             found.save(tmp_path / name)
+        with pytest.raises(InputError, match="also an input"):
+            found.apply(FAULTS["two channels"]).save(tmp_path / "card.txt")
     output = ["--output", str(tmp_path / "new.txt"), "--report", str(tmp_path / "new.shapes.root")]
     assert run(["rebin", str(tmp_path / "card.txt"), *output]) == 2
     monkeypatch.setitem(sys.modules, "uproot", None)

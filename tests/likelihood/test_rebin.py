@@ -107,6 +107,7 @@ def test_a_model_merged_to_its_own_bins_is_unchanged(sizes):
     spec["channels"][0]["samples"][1]["modifiers"][-1]["data"][0] = 500
     same = {name: list(range(size)) for name, size in zip(("SR", "CR"), sizes, strict=True)}
     assert json.dumps(rebin(spec, n_bins=sum(sizes)).workspace) == json.dumps(spec)
+    assert rebin(spec, n_bins=sum(sizes)).workspace["channels"] is not spec["channels"]
     assert json.dumps(rebin(spec, firsts=same).workspace) == json.dumps(spec)
 
 
@@ -201,6 +202,13 @@ def test_a_signal_grid_is_patched_and_merged_alike():
         rebin(background, patch=grid)
     with pytest.raises(InputError, match="'SR' has 4 bins in this model, and 9"):
         found.apply(random_workspace(0, (4, 6)))
+
+
+def test_another_point_is_fitted_by_the_same_measurement():
+    spec = copy.deepcopy(SPEC)
+    spec["measurements"].append({"name": "top", "config": {**spec["measurements"][0]["config"], "poi": "k"}})
+    found = rebin(spec, n_bins=5, measurement="top")
+    assert found.apply(spec).sigmas == found.sigmas and list(found.sigmas) == ["k"]
 
 
 def spoiled(path, value):

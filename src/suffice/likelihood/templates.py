@@ -218,11 +218,6 @@ class Templates(HasFigures, Result):
         yields, variances, varied = (sum_by(groups, table, n_groups) for table in self._sums)
         return self.with_sums(yields, variances, varied, channels)
 
-    def scaled(self, factor: float) -> Self:
-        """Stand for a sample that is `factor` times as large, whose variances grow in proportion."""
-        yields, variances, varied = (factor * table for table in self._sums)
-        return self.with_sums(yields, variances, varied)
-
     def blended(self, other: "Templates", share: float) -> Self:
         """Mix in a share of other sums over the same bins."""
         pairs = zip(self._sums, other._sums, strict=True)

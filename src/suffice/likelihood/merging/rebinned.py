@@ -1,9 +1,10 @@
 """A model with fewer bins."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from suffice.likelihood.merging.comparison import FIGURE_TITLES, Comparison
 from suffice.likelihood.merging.reading import read_model
 from suffice.likelihood.merging.sources import Source, TemplateSource
 from suffice.likelihood.templates import Templates
+from suffice.likelihood.workspaces.source import Workspace
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -63,6 +65,7 @@ class Rebinned(HasFigures, Result):
     _original: Source
     _choice: Choice
     _chooser: Chooser | None
+    _inputs: tuple[Path, ...] = ()  # of the model whose merge this one follows
 
     @classmethod
     def given(cls, source: Source, firsts: Any) -> "Rebinned":
@@ -106,9 +109,11 @@ class Rebinned(HasFigures, Result):
     def warnings(self) -> tuple[str, ...]:
         return (*self._choice.warnings, *self._comparison.warnings)
 
-    @property
+    @cached_property
     def workspace(self) -> dict[str, Any] | None:
-        return self._choice.source.to_pyhf()
+        source = self._choice.source
+        # Merging copies, so that changing the result never changes the input.
+        return (source.merged(self.firsts) if source is self._original else source).to_pyhf()
 
     @property
     def templates(self) -> Templates | None:
@@ -146,6 +151,8 @@ class Rebinned(HasFigures, Result):
         if mass is None and isinstance(own, Datacard) and not isinstance(model, Mapping | Templates):
             mass = None if own.mass is None else float(own.mass)
         other = read_model(model, mass, patch, patch_name)
+        if isinstance(own, Workspace) and isinstance(other, Workspace):
+            other = other.measuring(own)
         for name, size in other.sizes.items():
             if size != own.sizes.get(name, size):
                 raise InputError(
@@ -155,7 +162,7 @@ class Rebinned(HasFigures, Result):
                 other.edges.get(name, own.edges[name]), own.edges[name], 1e-6, 0
             ):
                 raise InputError(f"{name!r} has other edges in this model than in the first.")
-        return Rebinned.given(other, self.firsts)
+        return replace(Rebinned.given(other, self.firsts), _inputs=(*self._inputs, *own.paths))
 
     def save(self, path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
         """Write the same kind of model as was read. No file that it came from is overwritten, nor `inputs`.
@@ -163,7 +170,7 @@ class Rebinned(HasFigures, Result):
         A datacard's histograms go to ``<stem>.shapes.root`` beside it. Templates are written for pyhf if the
         name ends in .json, for Combine if in .txt, and as histograms if in .root.
         """
-        self._choice.source.save(path, inputs)
+        self._choice.source.save(path, [*inputs, *self._inputs])
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw how much each figure loses against the number of bins, and mark this result."""

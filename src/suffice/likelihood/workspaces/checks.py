@@ -72,7 +72,9 @@ def _numbers(values: Any, what: str, size: int | None, width: tuple[int, ...] = 
         or not array.ndim
         or array.shape != (size or len(array), *width)
     ):
-        raise InputError(f"{what} must be a list of {size or 'some'} {'pairs of ' if width else ''}numbers.")
+        raise InputError(
+            f"{what} must be a list of {size or 'finite'} {'pairs of ' if width else ''}numbers."
+        )
     if np.isnan(array).any() or not (width or np.isfinite(array).all()):
         raise InputError(f"{what} must be finite.")
     return array

@@ -24,7 +24,9 @@ class Workspace(Source):
     @classmethod
     def read(cls, given: Any, patch: Any, patch_name: str | None, measurement: str | None) -> Self:
         """`given` and `patch` are paths, or what their JSON holds."""
-        paths = tuple(Path(own) for own in (given, patch) if not isinstance(own, Mapping | list | None))
+        paths = tuple(
+            Path(own).absolute() for own in (given, patch) if not isinstance(own, Mapping | list | None)
+        )
         spec = dict(given) if isinstance(given, Mapping) else read_json(given)
         if isinstance(spec, list) or (isinstance(spec, dict) and "patches" in spec):
             raise InputError(
@@ -41,6 +43,12 @@ class Workspace(Source):
         if measurement is not None and measurement not in names:
             raise InputError(f"There is no measurement {measurement!r}. The workspace has {listing(names)}.")
         return cls(spec, 0 if measurement is None else names.index(measurement), paths)
+
+    def measuring(self, other: "Workspace") -> Self:
+        """Fit the measurement that another workspace fits, if this one has it."""
+        names = [entry["name"] for entry in self.spec["measurements"]]
+        wanted = other.spec["measurements"][other.measurement]["name"]
+        return type(self)(self.spec, names.index(wanted) if wanted in names else 0, self.paths)
 
     @cached_property
     def sizes(self) -> Mapping[str, int]:
