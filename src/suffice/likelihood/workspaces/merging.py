@@ -34,19 +34,26 @@ class Runs:
 def merged(spec: Spec, firsts: Mapping[str, Sequence[int]]) -> Spec:
     sizes = {channel["name"]: len(channel["samples"][0]["data"]) for channel in spec["channels"]}
     runs = {name: Runs(firsts[name], size) for name, size in sizes.items()}
-    out: Spec = {key: None if key == "channels" else copy.deepcopy(value) for key, value in spec.items()}
+    modifiers = per_bin_modifiers(spec)
+
+    def observation(old: Spec) -> Spec:
+        return {**old, "data": runs[old["name"]].added(old["data"])} if old["name"] in runs else old
+
+    def measurement(old: Spec) -> Spec:
+        parameters = [
+            {**own, **_settings(own, modifiers[own["name"]], firsts)} if own["name"] in modifiers else own
+            for own in old["config"]["parameters"]
+        ]
+        return {**old, "config": {**old["config"], "parameters": parameters}}
+
+    out = {**spec, "channels": [], "measurements": list(map(measurement, spec["measurements"]))}
+    if "observations" in spec:
+        out["observations"] = list(map(observation, spec["observations"]))
+    out = copy.deepcopy(out)
     out["channels"] = [
         {**channel, "samples": [_sample(sample, runs[channel["name"]]) for sample in channel["samples"]]}
         for channel in spec["channels"]
     ]
-    for observation in out.get("observations", []):
-        if observation["name"] in runs:
-            observation["data"] = runs[observation["name"]].added(observation["data"])
-    modifiers = per_bin_modifiers(spec)
-    for measurement in out["measurements"]:
-        for settings in measurement["config"]["parameters"]:
-            if settings["name"] in modifiers:
-                settings.update(_settings(settings, modifiers[settings["name"]], firsts))
     return out
 
 
@@ -96,4 +103,4 @@ def _settings(old: Spec, modifier: PerBin, firsts: Mapping[str, Sequence[int]]) 
         new["bounds"] = np.column_stack(
             [np.minimum.reduceat(lower, starts), np.maximum.reduceat(upper, starts)]
         )
-    return {key: copy.deepcopy(runs.listed(values, old[key])) for key, values in new.items()}
+    return {key: runs.listed(values, old[key]) for key, values in new.items()}
