@@ -80,7 +80,7 @@ def test_a_missing_weight_is_named(gap, scores):
         (sparse.csr_matrix(SCORES), "csr_matrix"),
         (dask.bag.from_sequence([1.0, 2.0]), "Dask array or data frame"),
         (FRAME.map(repr).assign(b=lambda f: f["b"].mask(f.index == 5, "1,5")), "'1,5' at row 5"),
-        (pd.DataFrame({"day": pd.date_range("2024", periods=9)}), r"day \(dates\)"),
+        (pd.DataFrame({"day": pd.date_range("2024", periods=9)}), r"day.*not dates"),
     ],
 )
 def test_what_cannot_be_read_gets_a_message(scores, message):

@@ -246,3 +246,123 @@ def test_every_verb_takes_an_opened_table():
     assert weighted.efficiency == sf.fit_quantizer(SCORES, weights=WEIGHTS, n_bins=4).efficiency
     apart = sf.fit_edges(SCORES["a"].rename("x"), "de.csv", n_bins=4)
     assert apart.roles.of("score") == ("a", "b") and apart.roles["x"] == "feature"
+
+
+@pytest.mark.parametrize("index", [np.arange(0, 2 * N, 2), RNG.normal(size=N)], ids=["a range", "stored"])
+def test_a_named_index_in_parquet_is_used_only_if_named(index):
+    frame = SCORES.set_axis(pd.Index(index, name="t")).assign(ill=(SCORES["a"] > 0).to_numpy())
+    frame.to_parquet("t.parquet")
+    np.testing.assert_allclose(sf.fisher_information("t.parquet"), sf.fisher_information(frame))
+    roles = sf.fit_cuts("t.parquet", outcome="ill", n_bins=2).roles
+    assert (roles["t"], roles.of("feature")) == ("not used: a row index", ("a", "b"))
+    assert sf.fit_edges("t.parquet", columns="t", n_bins=2).roles["t"] == "feature"
+
+
+def test_a_lone_column_and_a_measured_level_are_scores():
+    assert sf.fisher_information(pd.Series(np.arange(N), name="s")) == np.square(np.arange(N)).sum()
+    frame = SCORES.assign(level_0=np.arange(N) % 3, level_1=EXTRAS["scale"])
+    assert sf.fit_quantizer(frame, n_bins=4).roles.of("score") == ("a", "b", "level_1")
+
+
+@pytest.mark.parametrize("is_named", [False, True])
+def test_a_copy_of_the_weights_is_known_though_the_first_sample_has_one_weight(is_named):
+    weights = np.repeat([0.5, 0.1], 1500)
+    frame = pd.DataFrame({"a": RNG.normal(size=3000), "total": 1.5, "norm": 3 * weights})
+    for form in every_form(frame.assign(k=weights) if is_named else frame):
+        roles = sf.fit_quantizer(form, weights="k" if is_named else weights, n_bins=3).roles
+        assert (roles.of("score"), roles["norm"]) == (("a", "total"), "not used: a copy of the weights")
+
+
+def test_a_factor_of_the_weights_is_not_taken_for_a_score(command):
+    with pytest.raises(sf.InputError, match=r"'w'.*a factor in the weights"):
+        sf.fisher_information(SCORES.assign(w=WEIGHTS), WEIGHTS * (SCORES["a"] > 0))
+    SCORES.assign(weight=WEIGHTS, k=1 + SCORES["b"] ** 2 / 9).to_csv("t.csv", index=False)
+    line = "bin t.csv --bins 3 --define w=weight*k"
+    assert "'k' of t.csv could be a score, or a factor" in command(f"{line} --weight w")
+    assert "--weight w " in command(f"{line} --scores a b")
+    assert command(f"{line} --scores a b --weight w")["roles"]["w"] == "weight"
+
+
+@pytest.mark.parametrize(("cell", "said"), [(np.nan, "the cell is empty"), (np.inf, "'inf' is not a finite")])
+def test_a_bad_score_beside_weights_is_named_by_its_cell(cell, said):
+    frame = SCORES.assign(w=WEIGHTS)
+    frame.loc[[3, 7], "b"] = cell
+    frame.loc[3, "w"] = 0
+    frame.to_csv("t.csv", index=False)
+    with pytest.raises(sf.InputError, match=f"t.csv, line 9, column 'b': {said}"):
+        sf.fisher_information(sf.open_table("t.csv", where="w >= 0"), "w")
+
+
+def test_an_infinite_feature_is_never_taken_for_missing():
+    frame = SCORES.assign(x=np.where(np.arange(N) % 9, SCORES["a"], np.nan))
+    fit = sf.fit_edges(frame, columns="x", n_bins=3)
+    frame.loc[[1, 2], "x"] = np.inf, -np.inf
+    for form in every_form(frame):
+        with pytest.raises(sf.InputError, match="inf"):
+            sf.fit_edges(form, columns="x", n_bins=3)
+    sf.apply_rule(fit, "table.csv", "out.csv")
+    expected = fit.assign(frame).tolist()
+    assert expected[:3] == [3, 2, 0]
+    assert pd.read_csv("out.csv")["bin"].tolist() == fit.assign(sf.open_table("out.csv")).tolist() == expected
+
+
+def test_a_report_takes_rules_on_categories_dates_and_derived_features():
+    frame = SCORES.assign(
+        group=np.where(SCORES["a"] > 0, "x", "y"),
+        code=pd.Categorical(np.digitize(SCORES["b"], [-1, 1]) * 7 % 5),
+        day=pd.Timestamp("2020-01-01") + pd.to_timedelta((SCORES["b"] * 99).round(), "D"),
+    )
+    frame.to_csv("t.csv", index=False)
+    for features in (["group", "day"], ["code"]):
+        fit = sf.fit_cuts(frame, ["a", "b"], columns=features, n_bins=3)
+        for form in (frame, "t.csv", dd.from_pandas(frame, npartitions=2)):
+            assert sf.information_report(form, fit).efficiency == pytest.approx(fit.efficiency)
+    rule = sf.EdgeRule([-1, 1], ["z"], definitions={"t": "a + b", "z": "2 * t"})
+    expected = reference.efficiency(SCORES.to_numpy(), rule.assign(SCORES))
+    SCORES.to_csv("scores.csv", index=False)
+    for form in (SCORES, "scores.csv"):
+        report = sf.information_report(form, rule)
+        assert report.roles.of("score") == ("a", "b") and report.efficiency == pytest.approx(expected)
+
+
+def test_a_report_on_a_fit_keeps_its_scores_and_asks_for_its_weights():
+    frame = SCORES.assign(weight=WEIGHTS)
+    cuts = sf.fit_cuts(frame, ["a", "b"], columns="a", weights="weight", n_bins=3)
+    for fit in (cuts, sf.fit_quantizer(frame, weights="weight", n_bins=3)):
+        assert sf.information_report(frame, fit, "weight").efficiency == pytest.approx(fit.efficiency)
+        with pytest.raises(sf.InputError, match="weights='weight'"):
+            sf.information_report(frame, fit)
+
+
+def test_a_rule_without_names_reads_the_numbers_but_no_weights(command):
+    fit = sf.fit_quantizer(SCORES.to_numpy(), n_bins=3)
+    fit.save("rule.json")
+    frame = SCORES.assign(weight=WEIGHTS, passed=EXTRAS["passed"])
+    frame.to_csv("t.csv", index=False)
+    assert command("apply rule.json t.csv --output out.csv")["columns"] == ["a", "b"]
+    frame.assign(c=EXTRAS["scale"]).to_csv("t.csv", index=False)
+    assert "--inputs" in command("apply rule.json t.csv --output out.csv")
+    assert sf.apply_rule(fit, "t.csv", "out.csv", inputs=SCORES.columns).columns == ["a", "b"]
+
+
+def test_slips_in_arguments_are_named(command):
+    SCORES.to_csv("t.csv", index=False)
+    for slip, said in [
+        ({"sep": ";"}, "'separator'"),
+        ({"define": "c=a"}, "maps"),
+        ({"options": {}}, "keyword"),
+    ]:
+        with pytest.raises(sf.InputError, match=said):
+            sf.open_table("t.csv", **slip)
+    for data in (SCORES, 5):
+        with pytest.raises(sf.InputError, match="paths of files"):
+            sf.open_table(data)
+    with pytest.raises(sf.InputError, match="no column '3'"):
+        sf.fisher_information(SCORES, columns=3)
+    with pytest.raises(sf.InputError, match="2 columns without names"):
+        sf.fisher_information(SCORES.to_numpy(), columns=[0])
+    with pytest.raises(sf.InputError, match="2 columns without names"):
+        sf.fit_cuts(SCORES.to_numpy(), SCORES, columns="a", n_bins=2)
+    for other in "aA":
+        assert "twice" in command(f"bin t.csv --bins 3 --prior a=0.1 {other}=0.2")
+    assert "Cannot write results" in command("knee t.csv --output knees.root")

@@ -45,7 +45,8 @@ def test_the_folder_of_a_lone_file_is_no_partition():
 def test_a_named_index_is_the_first_column(users, small_chunks):
     pd.DataFrame({"users": users, "ms": [1, 2, 3]}).set_index("users").to_parquet("t.parquet")
     table = open_table("t.parquet")
-    assert (table.numeric_columns(), rows_of(table)) == (
+    assert table.numeric_columns() == ["ms"]
+    assert (table.columns, rows_of(table, table.columns)) == (
         ["users", "ms"],
         [[u, m] for m, u in enumerate(users, 1)],
     )

@@ -95,7 +95,7 @@ def test_parquet_types():
     )
     frame.to_parquet("t.parquet")
     table = open_table("t.parquet")
-    assert (table.numeric_columns(), index_columns(table)) == (["key", "count", "typed"], [])
+    assert (table.numeric_columns(), index_columns(table)) == (["count", "typed"], [])
     read = table.read(["when", "process", "passed", "count"])
     np.testing.assert_array_equal(read["when"], np.array(["2024-01-05T00", "NaT"], "datetime64[h]"))
     assert (read["process"].tolist(), read["passed"].tolist()) == (["ttH", ""], [1, 0])

@@ -233,7 +233,6 @@ def test_a_unit_is_not_a_column(text):
 def test_mixed_units_are_told_from_labels():
     table = table_of("n,time,lap,region\n1,900 µs,01:40,2b\n2,1.2 ms,01:45,3b\n")
     assert table.numeric_columns() == ["n"]
-    assert table.nearly_numeric() == {"time": "900 µs", "lap": "01:40"}
     with pytest.raises(InputError, match=r"line 2502, column 't': '1\.2 s' is not in ms"):
         rows_of(table_of("n,t\n" + "1,900 ms\n" * 2500 + "2,1.2 s\n"))
 

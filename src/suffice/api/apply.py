@@ -1,7 +1,7 @@
 """A rule applied to every row of files."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,11 +10,11 @@ import polars as pl
 
 from suffice.core import progress
 from suffice.core.arrays import Floats
-from suffice.core.columns import Kind, matches
-from suffice.core.errors import InputError, listing
-from suffice.core.expressions import LARGEST_EXACT_FLOAT, Expression, narrowed
+from suffice.core.columns import Kind
+from suffice.core.errors import InputError, counted, listing
+from suffice.core.expressions import LARGEST_EXACT_FLOAT, narrowed, needed_definitions
 from suffice.core.files import PathLike, check_output
-from suffice.core.roles import FEATURE, FEATURES, resolve
+from suffice.core.roles import INPUTS, resolve
 from suffice.core.workers import Workers
 from suffice.display.summary import Grid, Result, Summary
 from suffice.rules.base import Rule
@@ -125,13 +125,12 @@ def apply_rule(
     {'bin': [1, 2, 0]}
     """
     loaded = _as_rule(rule, output)
-    given = _as_table(data)
-    wanted = [inputs] if isinstance(inputs, str) else list(inputs or loaded.names or ())
-    definitions = _lacking_definitions(loaded, given, wanted)
+    given = data if isinstance(data, Table) else open_table(data)
+    named = [inputs] if isinstance(inputs, str) else [] if inputs is None else list(inputs)
+    wanted = named or loaded.names or _default_inputs(loaded, given)
+    definitions = needed_definitions(loaded.definitions, wanted, given.columns)
     table = given.defining(definitions)
-    read = [table.find(name) for name in wanted] or list(
-        resolve(table, {FEATURE: None}, FEATURES, False).of(FEATURE)
-    )
+    read = [table.find(name) for name in wanted]
     loaded.check_width(len(read))
     if len(set(read)) < len(read):
         raise InputError(f"The rule's inputs name a column twice: {listing(read)}.")
@@ -167,28 +166,15 @@ def _as_rule(rule: Any, output: PathLike) -> Rule:
     return held
 
 
-def _as_table(data: Any) -> Table:
-    if isinstance(data, Table):
-        return data
-    if isinstance(data, str | os.PathLike):
-        return open_table(data)
-    paths = list(data) if isinstance(data, list | tuple | set | Iterator) else [data]
-    if not all(isinstance(path, str | os.PathLike) for path in paths):
+def _default_inputs(rule: Rule, table: Table) -> list[str]:
+    """A rule that was fitted on arrays reads the columns of numbers, in order."""
+    found = resolve(table, {}, INPUTS, False).of(INPUTS.role)
+    if len(found) != rule.n_columns:
         raise InputError(
-            f"data must be files, not {type(data).__name__}. For rows in memory, use rule.assign."
+            f"The rule reads {counted(rule.n_columns, 'column')} without a name, but {table.name} has "
+            f"{len(found)}: {listing(found)}. Name the inputs with inputs= (--inputs)."
         )
-    return open_table(paths)
-
-
-def _lacking_definitions(rule: Rule, table: Table, wanted: Sequence[str]) -> dict[str, str]:
-    """As in `rule.assign`, a column that is present is taken as it is."""
-    needed = list(wanted)
-    lacking = set()
-    for name, text in reversed(list(rule.definitions.items())):
-        if any(matches(read, [name]) for read in needed) and not matches(name, table.columns):
-            lacking.add(name)
-            needed += Expression(text).columns
-    return {name: text for name, text in rule.definitions.items() if name in lacking}
+    return list(found)
 
 
 def _encoded(rule: Rule, columns: Sequence[Cells]) -> Floats:

@@ -89,6 +89,8 @@ class Scores:
                 "A --prior width must be positive. To fix a parameter, leave it out of --scores."
             )
         prior = {table.find(name): width**-2 for name, width in widths.items()} or None
+        if len(prior or ()) < len(widths):
+            raise InputError("--prior names a parameter twice. Give each one width.")
         interest = [table.find(name) for name in names(self.interest, table.columns)]
         return ProfiledDOptimality(interest, prior) if interest else DOptimality(prior)
 
@@ -108,6 +110,8 @@ def assignments(words: list[str] | None, option: str) -> dict[str, float]:
     for word in words or ():
         for part in word.split(",") if word.count("=") > 1 else [word]:
             name, _, number = part.rpartition("=")
+            if name in found:
+                raise InputError(f"{option} names {name!r} twice. Give it once.")
             try:
                 found[name] = float(number.removesuffix("%")) / (100 if number.endswith("%") else 1)
             except ValueError:

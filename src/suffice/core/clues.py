@@ -8,6 +8,7 @@ import numpy as np
 from suffice.core.arrays import Floats, Labels
 from suffice.core.columns import Columns, Kind
 from suffice.core.errors import InputError
+from suffice.core.expressions import Expression
 
 HEAD_ROWS = 1000  # that contents are judged on. Whatever stops a run is then checked on all rows.
 COUNTED_ROWS = 100_000  # that are searched for a repeat
@@ -17,11 +18,14 @@ EXPECTED_REPEATS = 10
 # Weights of which 40% are negative still have a mean of 0.2 of their root mean square. Most scores have 0.
 LEAST_MEAN_OF_WEIGHTS = 0.2
 APPLIED_BINS = "bin"  # the column that `suffice apply` adds
+ROW_INDEX = "a row index"
+PROCESS_NAMES = ("W", "Wt")  # spelled just so, beside known weights, these are processes' shares
 
-_SAVED_INDEX = re.compile(r"unnamed: \d+|__index_level_\d+__|__null_dask_index__|level_\d+|\.\.\.1|", re.I)
+_SAVED_INDEX = re.compile(r"unnamed: \d+|__index_level_\d+__|__null_dask_index__|\.\.\.1|", re.I)
 _IDENTIFIER = re.compile(
     r"index|idx|id|uid|entry|rdfentry_|rownames?|dsid|luminosityblock|lumi_?block|(?:mc_?)?channel_?number"
-    r"|(?:row|event|evt|run|entry|lumi)[ _.]?(?:id|idx|index|no|nr|num|number)?|.*[ _.]id|(?-i:.*[a-z]I[dD])",
+    r"|(?:row|event|evt|run|entry|lumi)[ _.]?(?:id|idx|index|no|nr|num|number)?|.*[ _.]id|(?-i:.*[a-z]I[dD])"
+    r"|level_\d+",
     re.I,
 )
 _OWNER = r"(?:(?:mc|gen|event|evt|total|sample|final|nominal)[ _.]?)"
@@ -114,19 +118,29 @@ def codes_among_fractions(head: Head, names: Sequence[str]) -> list[str]:
     return codes
 
 
-def in_proportion(values: Floats, weights: Floats) -> bool:
-    """Whether a column is a multiple of weights that vary."""
-    if len(values) != len(weights) or not len(values) or not np.ptp(weights) > 0:
-        return False
-    row = np.abs(weights).argmax()
-    scaled = weights * (values[row] / weights[row])
-    return bool(values[row] != 0 and (np.abs(values - scaled) <= 1e-6 * np.abs(values)).all())
+def copies_of(weights: str | Floats, head: Head, names: Sequence[str]) -> list[str]:
+    """Return the columns that are a multiple of weights that vary, which are a column or given apart."""
+    first = head[weights] if isinstance(weights, str) else weights[: len(head)]
+    if (first != first[:1]).any():
+        return [name for name in names if _in_proportion(head[name], first)]
+    # A table often begins with one sample, whose rows all have the same weight.
+    if not (flat := [name for name in names if head.least[name] == head.most[name]]):
+        return []
+    spread, stride = head.table.thinned([*flat, weights] if isinstance(weights, str) else flat, COUNTED_ROWS)
+    beside = spread[:, -1] if isinstance(weights, str) else weights[::stride]
+    return [name for name, values in zip(flat, spread.T, strict=False) if _in_proportion(values, beside)]
+
+
+def factors_of(table: Columns, name: str) -> set[str]:
+    """Return the columns from which a defined one is computed."""
+    read = (read for text in table.definitions_for([name]).values() for read in Expression(text).columns)
+    return {table.find(each) for each in read if table.has(each)}
 
 
 def bookkeeping(table: Columns, names: Sequence[str]) -> dict[str, str]:
     """Return the saved indices, the identifiers that say so by name, and an applied rule's bins."""
     saved = table.saved_indices()
-    found = {name: "a row index" for name in names if name in saved or _SAVED_INDEX.fullmatch(name)}
+    found = {name: ROW_INDEX for name in names if name in saved or _SAVED_INDEX.fullmatch(name)}
     for name in names:
         why = "an applied rule's bins" if name == APPLIED_BINS else "an identifier"
         is_suspect = name == APPLIED_BINS or _IDENTIFIER.fullmatch(name.strip())
@@ -160,6 +174,16 @@ def gives_away(values: Floats, classes: Labels, most_values: int) -> bool:
         return False
     n_pairs = len(np.unique(classes.astype(np.int64) * len(distinct) + places))
     return n_pairs in (len(distinct), len(np.unique(classes)))
+
+
+def _in_proportion(values: Floats, weights: Floats) -> bool:
+    if len(values) != len(weights) or not np.isfinite([values, weights]).all():
+        return False
+    if not (weights != weights[:1]).any():
+        return False
+    row = np.abs(weights).argmax()
+    scaled = weights * (values[row] / weights[row])
+    return bool(values[row] != 0 and (np.abs(values - scaled) <= 1e-6 * np.abs(values)).all())
 
 
 def _never_repeats(values: Floats) -> bool:

@@ -53,7 +53,11 @@ class Columns(ABC):
         return f"row {row}"
 
     def saved_indices(self) -> Collection[str]:
-        """Return the columns that the format itself marks as a frame's index."""
+        """Return the columns that the format itself marks as a frame's index, and that had no name."""
+        return ()
+
+    def named_indices(self) -> Collection[str]:
+        """Return those that had a name. They are no default scores or features, but may be a curve's x."""
         return ()
 
     def definitions_for(self, columns: Iterable[str]) -> dict[str, str]:

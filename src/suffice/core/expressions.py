@@ -342,11 +342,17 @@ def parse_definitions(words: Iterable[str]) -> dict[str, str]:
     return definitions
 
 
-def needed_definitions(definitions: Mapping[str, str], columns: Iterable[str]) -> dict[str, str]:
-    """The definitions of `columns`, and of all that those read in turn, in their original order."""
+def needed_definitions(
+    definitions: Mapping[str, str], columns: Iterable[str], present: Iterable[str] = ()
+) -> dict[str, str]:
+    """The definitions of `columns`, and of all that those read in turn, in their original order.
+
+    A column that is `present` is taken as it is, and needs none.
+    """
     # Case is ignored, as it is when an expression's names are matched with columns.
-    wanted = {name.casefold() for name in columns}
+    given = {name.casefold() for name in present}
+    wanted = {name.casefold() for name in columns} - given
     for name, text in reversed(list(definitions.items())):
         if name.casefold() in wanted:
-            wanted.update(read.casefold() for read in Expression(text).columns)
+            wanted |= {read.casefold() for read in Expression(text).columns} - given
     return {name: text for name, text in definitions.items() if name.casefold() in wanted}

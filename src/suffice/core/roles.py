@@ -4,16 +4,14 @@ A column that the user names has that role, whatever it is called. A name or a c
 of a default choice, which the result then lists, or stop the run with a question. It does nothing else.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from suffice.core import clues
 from suffice.core.columns import Columns, Kind
 from suffice.core.errors import InputError, listing
-from suffice.core.values import as_vector
+from suffice.core.values import as_vector, is_dask
 
 SCORE, FEATURE, WEIGHT, OUTCOME, PROCESS, LABEL = "score", "feature", "weight", "outcome", "process", "label"
 NOT_USED, NOT_NAMED = "not used", "not named"
@@ -29,12 +27,14 @@ class Purpose(NamedTuple):
     kinds: frozenset[Kind]
     option: str  # of the commands, which names such columns
     has_weights: bool  # whether such tables often hold weights; in observed data "weight" may be kilograms
+    keyword: str = "columns"  # that names them in Python
 
 
 SCORES = Purpose(SCORE, frozenset([Kind.NUMBER]), "--scores", True)
 FEATURES = Purpose(FEATURE, frozenset([Kind.NUMBER, Kind.FLAG]), "--cuts", False)
 ANY_FEATURES = FEATURES._replace(kinds=FEATURES.kinds | {Kind.DATE, Kind.TEXT})
 SIMULATED_FEATURES = FEATURES._replace(option="--features", has_weights=True)
+INPUTS = Purpose("input", SCORES.kinds, "--inputs", True, "inputs")  # of a rule that has no names for them
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -126,6 +126,8 @@ def resolve(table: Columns, named: Named, purpose: Purpose | None = None, weight
         hold some stops a default choice.
     """
     used = _find_named(table, {**named, WEIGHT: weights if isinstance(weights, str) else None})
+    if purpose and len(table.columns) == 1 and not any(used.values()):
+        used[purpose.role] = tuple(table.columns)  # to pass a lone column is to name it
     taken = {name for names in used.values() for name in names}
     others = [name for name in table.columns if name not in taken]
     if purpose is None or used.get(purpose.role):
@@ -133,9 +135,8 @@ def resolve(table: Columns, named: Named, purpose: Purpose | None = None, weight
             _check_kinds(table, used[purpose.role], purpose)
         return Roles(used, dict.fromkeys(others, NOT_NAMED))
 
+    left_out = ineligible(table, others, purpose.kinds)
     kinds = dict(zip(others, table.kinds(others), strict=True))
-    left_out = clues.bookkeeping(table, others)
-    left_out |= {n: _holds(kinds[n]) for n in others if n not in left_out and kinds[n] not in purpose.kinds}
     numeric = [name for name in others if name not in left_out and kinds[name] is Kind.NUMBER]
     left_out |= _weed(table, numeric, purpose, used[WEIGHT][0] if used[WEIGHT] else weights)
     chosen = tuple(name for name in others if name not in left_out)
@@ -148,6 +149,21 @@ def resolve(table: Columns, named: Named, purpose: Purpose | None = None, weight
             + _how_to_name(purpose)
         )
     return roles
+
+
+def ineligible(table: Columns, names: Sequence[str], wanted: Collection[Kind]) -> dict[str, str]:
+    """Return, with the reasons, the indices, the identifiers by name and the columns of other kinds."""
+    kinds = dict(zip(names, table.kinds(names), strict=True))
+    reasons = {name: _holds(kind) for name, kind in kinds.items() if kind not in wanted}
+    reasons |= clues.bookkeeping(table, names)
+    return reasons | {name: clues.ROW_INDEX for name in table.named_indices() if name in kinds}
+
+
+def check_unweighted(table: Columns, taken: Iterable[str]) -> None:
+    """Ask about a column that may hold weights, where a rule and not the user has named the scores."""
+    named = set(map(table.find, taken))
+    if possible := clues.possible_weights(table, [name for name in table.columns if name not in named]):
+        raise _ask_about_weights(table, possible, SCORES)
 
 
 def command_weights(
@@ -164,6 +180,9 @@ def command_weights(
     taken = set(map(table.find, named))
     others = [name for name in table.columns if name not in taken]
     documented = [name for name in others if clues.is_weight_name(name)]
+    # Whoever defines w=weight*lumi hardly means to weight by the stored column.
+    defined = [name for name in others if name in table.definitions and name not in documented]
+    documented[:0] = clues.possible_weights(table, defined) if documented else []
     if len(documented) == 1:
         return documented[0]
     if possible := documented or clues.possible_weights(table, others):
@@ -210,9 +229,10 @@ def _weed(table: Columns, names: list[str], purpose: Purpose, weights: Any) -> d
     weight = weights if isinstance(weights, str) else None
     head = clues.Head(table, [*names, weight] if weight else names)
     left_out = clues.counters(head, names)
-    if weights is not None and weights is not False:
-        first = head[weight] if weight else _first_weights(weights, len(head))
-        left_out |= {n: "a copy of the weights" for n in names if clues.in_proportion(head[n], first)}
+    # Lazy weights are not computed for this. Their own column is known by its name.
+    if weights is not None and weights is not False and not is_dask(weights):
+        given = weight or as_vector(weights, "weights")
+        left_out |= dict.fromkeys(clues.copies_of(given, head, names), "a copy of the weights")
     names = [name for name in names if name not in left_out]
 
     plainly = [name for name in names if clues.is_about_weights(name, weight, purpose.has_weights)]
@@ -224,21 +244,17 @@ def _weed(table: Columns, names: list[str], purpose: Purpose, weights: Any) -> d
         alone = clues.lone_positive(head, names) if purpose.role == SCORE else []
         if doubtful := plainly + possibly or alone:
             raise _ask_about_weights(table, doubtful, purpose)
-    elif purpose.role == SCORE:
-        # Beside known weights, a score called "w" is more likely the W boson's share.
+    elif purpose.role == SCORE and weights is False:
+        # The user has answered the question about a column called w or sf.
         possibly = [name for name in possibly if clues.mentions_weights(name)]
+    elif purpose.role == SCORE:
+        factors = clues.factors_of(table, weight) if weight else ()
+        possibly = [n for n in names if n in factors or (n in possibly and n not in clues.PROCESS_NAMES)]
     if possibly:
         raise _ask(table, possibly, "a factor in the weights", purpose)
     if purpose.role == SCORE and (codes := clues.codes_among_fractions(head, names)):
         raise _ask(table, codes, "a label or a count, as it holds whole numbers", purpose)
     return left_out | dict.fromkeys(plainly, "weights")
-
-
-def _first_weights(weights: Any, n_rows: int) -> Any:
-    """Lazy weights are not computed for this. Their own column is known by its name."""
-    if hasattr(weights, "compute"):
-        return np.zeros(n_rows)
-    return as_vector(weights, "weights")[:n_rows]
 
 
 def _ask_about_weights(table: Columns, names: Sequence[str], purpose: Purpose | None) -> InputError:
@@ -262,7 +278,7 @@ def _ask(table: Columns, names: Sequence[str], other: str, purpose: Purpose) -> 
 
 
 def _how_to_name(purpose: Purpose) -> str:
-    return f"Name the {purpose.role}s with columns= ({purpose.option})."
+    return f"Name the {purpose.role}s with {purpose.keyword}= ({purpose.option})."
 
 
 def _holds(kind: Kind) -> str:

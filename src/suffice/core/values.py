@@ -139,6 +139,12 @@ def require_finite(values: Floats, what: str, names: Names = None, first_row: in
         )
 
 
+def refuse_infinite(values: Floats, what: str, names: Names = None, first_row: int = 0) -> None:
+    """For features, which may be missing."""
+    if (is_infinite := np.isinf(values)).any():
+        require_finite(np.where(is_infinite, values, 0.0), what, names, first_row)
+
+
 def _as_array(data: Any, what: str) -> NDArray[Any]:
     """Return what the data's own library makes of them, with any mask."""
     if isinstance(data, np.ndarray):

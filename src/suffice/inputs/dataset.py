@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-import numpy as np
-
 from suffice.core.arrays import Floats, Names
 from suffice.core.blocks import NO_FEATURES, MemorySource, Source, check_parameters, score_block
 from suffice.core.columns import Columns
@@ -13,7 +11,7 @@ from suffice.core.errors import InputError
 from suffice.core.frames import MemoryColumns, as_matrix
 from suffice.core.lazy_matrix import in_place, is_lazy
 from suffice.core.roles import FEATURE, LABEL, SCORE, WEIGHT, Roles
-from suffice.core.values import as_vector, is_dask, require_finite
+from suffice.core.values import as_vector, is_dask, refuse_infinite
 from suffice.rules.inputs import InputType
 
 
@@ -133,6 +131,5 @@ def _checked_features(given: Any) -> Floats:
     features, names = as_matrix(given.compute() if is_dask(given) else given, "the features or labels")
     if not features.shape[1]:
         raise InputError("The features have no columns.")
-    if np.isinf(features).any():
-        require_finite(np.where(np.isinf(features), features, 0.0), "the features", names)
+    refuse_infinite(features, "the features", names)
     return features

@@ -23,7 +23,7 @@ from suffice.core.roles import (
 from suffice.core.score_table import ScoreTable
 from suffice.inputs.dataset import Dataset, given_weights, located, table_dataset
 from suffice.inputs.scores import open_scores
-from suffice.inputs.tables import ColumnNames, as_names, is_paths, open_columns
+from suffice.inputs.tables import ColumnNames, as_names, check_all_taken, is_paths, open_columns
 from suffice.rules.inputs import FLAG, NUMBER, InputType
 
 
@@ -49,7 +49,9 @@ class FeatureData:
             raise InputError("classes says what an outcome holds, so it needs outcome.")
         table = open_columns(self.features, what)
         if table is None:
-            return self._from_array(what)
+            dataset = self._from_array(what)
+            check_all_taken(as_names(self.columns), dataset.n_features, what)
+            return dataset
         if self.outcome is not None:
             return self._with_outcome(table)
         if _are_columns(self.scores, table):
@@ -140,8 +142,7 @@ class FeatureData:
         return replace(dataset, roles=dataset.roles.joined(roles), table=table, feature_types=types)
 
     def _roles(self, table: Columns, named: Named, weights: Any, purpose: Purpose = ANY_FEATURES) -> Roles:
-        # To pass a lone column is to name it.
-        features = as_names(self.columns) or (table.columns if len(table.columns) == 1 else None)
+        features = as_names(self.columns)
         return resolve(table, {**named, FEATURE: features}, purpose, table.own_name(weights) or weights)
 
     def _values(self, table: Columns, names: Sequence[str]) -> tuple[Any, Sequence[InputType]]:

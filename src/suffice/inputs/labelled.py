@@ -1,5 +1,6 @@
 """Scores with bins that the caller brings: labels, a column of them, or a rule of any kind."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -8,17 +9,24 @@ from suffice.binning.reports.results import Fit
 from suffice.core.arrays import Labels
 from suffice.core.blocks import Block, MemorySource, Source
 from suffice.core.checks import whole_number
+from suffice.core.columns import Columns
 from suffice.core.errors import InputError, counted, listing
+from suffice.core.expressions import needed_definitions
+from suffice.core.frames import MemoryColumns
 from suffice.core.limits import MOST_BINS
-from suffice.core.roles import FEATURE, LABEL, Roles
+from suffice.core.roles import FEATURE, LABEL, SCORE, SCORES, Roles, check_unweighted, resolve
 from suffice.core.score_table import ScoreTable
 from suffice.core.values import as_labels
 from suffice.core.workers import Workers
-from suffice.inputs.dataset import Dataset
+from suffice.inputs.dataset import Dataset, table_dataset
 from suffice.inputs.scores import open_scores
-from suffice.inputs.tables import ColumnNames, open_columns
+from suffice.inputs.tables import ColumnNames, as_names, open_columns
 from suffice.rules.base import Rule
+from suffice.rules.derived import with_derived
+from suffice.rules.inputs import FLAG, NUMBER
 from suffice.rules.quantizer import Quantizer
+
+INTERMEDIATE = "intermediate"  # the role of a column that is defined on the way to a feature
 
 
 class Labelled(NamedTuple):
@@ -34,7 +42,9 @@ def open_labelled(
     n_bins = None if n_bins is None else whole_number("n_bins", n_bins, 1, MOST_BINS)
     rule = labels.rule if isinstance(labels, Fit) else labels
     if isinstance(rule, Rule):
-        dataset = _open_for_rule(scores, rule, weights, columns)
+        dataset = _open_for_rule(
+            scores, rule, weights, columns, labels.roles if isinstance(labels, Fit) else Roles()
+        )
         return Labelled(dataset.source, rule.label_block, rule.n_bins, dataset.roles)
     table = None if isinstance(scores, ScoreTable) else open_columns(scores, "scores")
     name = table.own_name(labels) if table else None
@@ -53,20 +63,14 @@ def open_labelled(
     return Labelled(source, labeller, n_bins, dataset.roles)
 
 
-def _open_for_rule(scores: Any, rule: Rule, weights: Any, columns: ColumnNames) -> Dataset:
+def _open_for_rule(scores: Any, rule: Rule, weights: Any, columns: ColumnNames, fitted: Roles) -> Dataset:
     table = None if isinstance(scores, ScoreTable) else open_columns(scores, "scores")
-    present = scores.names if isinstance(scores, ScoreTable) else table.columns if table else None
-    if rule.names and present:
-        if table and (absent := {n: text for n, text in rule.definitions.items() if n not in present}):
-            table = table.defining(absent)
-        data = table or scores
+    if rule.names and table:
+        return _open_named(table, rule, weights, columns, fitted)
+    if rule.names and isinstance(scores, ScoreTable):
         if isinstance(rule, Quantizer) and columns is None:
-            return open_scores(data, weights, rule.names)
-        if table is not None and set(present) - {weights if isinstance(weights, str) else None} <= set(
-            rule.names
-        ):
-            columns = columns or rule.names  # nothing else is there, so the rule cuts the scores themselves
-        return open_scores(data, weights, columns, named={FEATURE: rule.names})
+            return open_scores(scores, weights, rule.names)
+        return open_scores(scores, weights, columns, named={FEATURE: rule.names})
     dataset = open_scores(table or scores, weights, columns)
     # Edges in mass would fit one unnamed score as well, and give nonsense.
     if rule.names and not isinstance(rule, Quantizer):
@@ -80,6 +84,48 @@ def _open_for_rule(scores: Any, rule: Rule, weights: Any, columns: ColumnNames) 
             "If it reads other data, pass rule.assign(data) as the labels."
         )
     return dataset
+
+
+def _open_named(given: Columns, rule: Rule, weights: Any, columns: ColumnNames, fitted: Roles) -> Dataset:
+    """Open a table that holds both the scores and what the rule reads."""
+    inputs = rule.names or ()
+    table = _with_inputs(given, rule)
+    weights = table.own_name(weights) or weights
+    if columns is None and (implied := _implied_scores(table, rule, weights, fitted)):
+        if weights is None:
+            check_unweighted(table, [*implied, *inputs])
+        if isinstance(rule, Quantizer):
+            return open_scores(table, weights, implied)
+        columns = implied
+    steps = [name for name in table.columns[len(given.columns) :] if name not in inputs]
+    named = {FEATURE: inputs, INTERMEDIATE: steps if columns is None else ()}
+    if all(held in (NUMBER, FLAG) for held in rule.types):
+        return open_scores(table, weights, columns, named=named)
+    roles = resolve(table, {SCORE: as_names(columns), **named}, SCORES, weights)
+    rows = table.together(roles.in_use())
+    return table_dataset(rows, roles, weights, rule.read(rows))
+
+
+def _with_inputs(table: Columns, rule: Rule) -> Columns:
+    """Add the derived features that the table lacks."""
+    inputs = rule.names or ()
+    if not (lacking := needed_definitions(rule.definitions, inputs, table.columns)):
+        return table
+    if isinstance(table, MemoryColumns):
+        return MemoryColumns(with_derived(table.given, inputs, lacking), table.name)
+    return table.defining(lacking)
+
+
+def _implied_scores(table: Columns, rule: Rule, weights: Any, fitted: Roles) -> Sequence[str]:
+    """Return the scores, if the rule or its fit says which they are."""
+    inputs = rule.names or ()
+    if isinstance(rule, Quantizer):
+        return inputs
+    if fitted.of(SCORE) and all(map(table.has, fitted.of(SCORE))):
+        return fitted.of(SCORE)
+    # If nothing else is there, the rule cuts the scores themselves.
+    others = set(table.columns) - {*inputs, weights if isinstance(weights, str) else None}
+    return () if others else inputs
 
 
 def _carried_labels(n_bins: int | None, block: Block) -> Labels:

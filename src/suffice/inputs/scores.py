@@ -10,7 +10,7 @@ from suffice.core.lazy_matrix import in_place
 from suffice.core.roles import SCORE, SCORES, Named, resolve
 from suffice.core.score_table import ScoreTable
 from suffice.inputs.dataset import Dataset, array_dataset, table_dataset
-from suffice.inputs.tables import ColumnNames, as_names, open_columns
+from suffice.inputs.tables import ColumnNames, as_names, check_all_taken, open_columns
 
 
 def open_scores(
@@ -35,7 +35,9 @@ def open_scores(
     table = open_columns(scores, what)
     if table is None:
         values = in_place([scores]) if lazily else None
-        return array_dataset(scores if values is None else values, None, weights, beside, what)
+        dataset = array_dataset(scores if values is None else values, None, weights, beside, what)
+        check_all_taken(names, dataset.source.n_columns, what)
+        return dataset
     roles = resolve(table, {SCORE: names, **(named or {})}, SCORES, table.own_name(weights) or weights)
     return table_dataset(table, roles, weights, beside, on_cluster, lazily)
 

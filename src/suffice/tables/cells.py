@@ -18,7 +18,7 @@ from suffice.tables.dates import (
     iso_dates,
     with_nanoseconds,
 )
-from suffice.tables.judging import Judgement, almost_a_number, is_text, judge_text, judge_type
+from suffice.tables.judging import Judgement, is_text, judge_text, judge_type
 from suffice.tables.numbers import (
     Spelling,
     evident_spelling,
@@ -28,9 +28,7 @@ from suffice.tables.numbers import (
     parse_numbers,
 )
 from suffice.tables.options import ReadError, ReadOptions
-from suffice.tables.quantities import (
-    durations,
-)
+from suffice.tables.quantities import durations
 from suffice.tables.reader import Chunk, Reader, as_text, check_width
 
 SAMPLE_CELLS = 1000
@@ -65,10 +63,6 @@ class FileCells:
         # pandas and R leave the first cell of the header empty.
         is_first = not header[0].strip() and any(header)
         return [name for j, name in enumerate(self.names) if (is_first and j == 0) or _is_unnamed_index(name)]
-
-    def almost_a_number(self, position: int) -> str | None:
-        is_words = self.kinds([position]) == [Kind.TEXT]
-        return almost_a_number(self._samples[position]) if is_words else None
 
     def date_spelling(self, position: int) -> DateSpelling:
         """Judged on the whole column, because any one of its cells may show it."""
@@ -122,7 +116,7 @@ class FileCells:
     def numbers(
         self, position: int, cells: pl.Series, chunk: Chunk, may_be_missing: bool
     ) -> NDArray[np.float64]:
-        """One chunk of one column. Missing and non-finite cells become NaN where that is allowed."""
+        """One chunk of one column. With `may_be_missing`, an empty cell is NaN and an infinite one stays."""
         [kind] = self.kinds([position])
         place = self.placer(position, chunk.places)
         if kind in (Kind.DATE, Kind.NESTED):
@@ -133,10 +127,8 @@ class FileCells:
         else:
             parsed = _seconds(cells)
         values = parsed.cast(pl.Float64).to_numpy()
-        if (finite := np.isfinite(values)).all():
+        if may_be_missing or (finite := np.isfinite(values)).all():
             return values
-        if may_be_missing:
-            return np.where(finite, values, np.nan)
         row = int(finite.argmin())
         found = (
             "the cell is empty"

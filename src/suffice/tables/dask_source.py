@@ -15,7 +15,7 @@ from suffice.core import progress
 from suffice.core.arrays import Floats, Names
 from suffice.core.blocks import NO_FEATURES, Block, Outcome, Sum, check_parameters, score_block
 from suffice.core.errors import InputError, require
-from suffice.core.values import as_vector
+from suffice.core.values import as_vector, refuse_infinite
 from suffice.core.workers import Workers
 from suffice.tables.dask_parts import parts_in_step
 from suffice.tables.sources import FileSource
@@ -131,9 +131,9 @@ class _Run:
 
     def __call__(self, start: int, matrices: dict[str, Floats]) -> list[Any]:
         weights = as_vector(matrices["weights"], "weights") if "weights" in matrices else None
-        block = score_block(
-            matrices["scores"], weights, start, matrices.get("features or labels", NO_FEATURES)
-        )
+        features = matrices.get("features or labels", NO_FEATURES)
+        refuse_infinite(features, "the features", None, start)
+        block = score_block(matrices["scores"], weights, start, features)
         return [self.task(piece) for piece in block.pieces()]
 
 

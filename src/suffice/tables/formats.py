@@ -69,8 +69,8 @@ def _open_by_signature(file: InputFile, options: ReadOptions) -> Reader:
 def _open_text(file: InputFile, options: ReadOptions, opener: Opener = open) -> Reader:
     with reading(file.name, "compressed text", *COMPRESSION_DAMAGE), opener(file.path, "rb") as stream:
         start = stream.read(256)
-    is_named_json = file.path.suffix.lower() in (".json", ".jsonl", ".ndjson") and b"{" in start
-    if _begins_as_json(start) or is_named_json:
+    is_named_json = file.path.suffix.lower() in (".json", ".jsonl", ".ndjson")
+    if _begins_as_json(start) or (is_named_json and (b"{" in start or start.lstrip().startswith(b"["))):
         from suffice.tables.records import JsonReader
 
         return JsonReader(file, opener)

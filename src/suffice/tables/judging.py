@@ -8,7 +8,7 @@ import polars as pl
 from suffice.core.columns import Kind
 from suffice.tables.dates import DateSpelling, date_pattern, is_date
 from suffice.tables.numbers import ANY_NUMBER, FLAGS
-from suffice.tables.quantities import BEGINS_AS_NUMBER, common_unit, is_duration, is_quantity, without_unit
+from suffice.tables.quantities import common_unit, is_duration, is_quantity, without_unit
 
 _SLOWLY_TESTED_CELLS = 50
 
@@ -54,10 +54,3 @@ def judge_text(sample: pl.Series, date_format: str | None) -> Judgement:
     if any(map(is_quantity, first)) and (unit := common_unit(sample)):
         return Judgement(Kind.NUMBER, unit)
     return Judgement(Kind.FLAG if sample.str.to_lowercase().is_in(list(FLAGS)).all() else Kind.TEXT)
-
-
-def almost_a_number(sample: pl.Series) -> str | None:
-    """A cell that is no number, if most begin as numbers do, such as 900 µs above 1.2 ms."""
-    close = sample.filter(sample.str.contains(BEGINS_AS_NUMBER))
-    odd = close.filter(~close.str.contains(ANY_NUMBER))
-    return str(odd[0]) if 2 * len(close) >= len(sample) and len(odd) else None

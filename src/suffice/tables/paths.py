@@ -10,7 +10,7 @@ import weakref
 from collections.abc import Iterable, Sequence
 from itertools import takewhile
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 from urllib.parse import unquote
 
 import polars as pl
@@ -52,7 +52,14 @@ class _Found(NamedTuple):
 
 
 def find_files(paths: PathLike | Iterable[PathLike]) -> list[InputFile]:
-    given = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    # A frame would iterate over its columns' names.
+    is_several = isinstance(paths, Iterable) and not isinstance(paths, str) and not hasattr(paths, "columns")
+    given: list[Any] = list(paths) if is_several else [paths]  # type: ignore[arg-type]
+    if not all(isinstance(path, str | os.PathLike) for path in given):
+        raise InputError(
+            f"Give the paths of files, not {type(paths).__name__}. "
+            "Rows in memory go straight to a verb, or to rule.assign."
+        )
     found = [each for path in given for each in _expand(os.fspath(path))]
     if not found:
         raise InputError("No file was given. Name a file, a pattern such as 'events/*.parquet', or -.")

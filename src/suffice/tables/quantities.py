@@ -19,7 +19,6 @@ _ISO = (
     r"(?P<minus>-)?P(?:(?P<days>[0-9]+)D)?"
     r"(?:T(?:(?P<hours>[0-9]+)H)?(?:(?P<minutes>[0-9]+)M)?(?:(?P<seconds>[0-9]+(?:\.[0-9]+)?)S)?)?"
 )
-BEGINS_AS_NUMBER = rf"^[<>~≈]?\s?{_NUMBER}(?:[\s:]|(?:{_ATTACHED}|[kKMhm])\b|$)"
 
 
 def is_duration(cell: str) -> bool:

@@ -6,6 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from itertools import chain
 
+import numpy as np
+from numpy.typing import NDArray
+
 from suffice.core import progress
 from suffice.core.blocks import (
     NO_FEATURES,
@@ -46,16 +49,25 @@ class FileSource:
 
     def _read(self) -> Iterator[Block]:
         weight = [] if self.weight is None else [self.weight]
-        # Scores may be missing in rows without weight. The first pass names any others.
+        # Scores may be missing in rows without weight.
         lenient = [*(self.names if weight else ()), *self.features]
         start = 0
         for scores, weights, features in self.table.split_blocks(
             [self.names, weight, self.features], missing=lenient
         ):
-            yield score_block(
+            block = score_block(
                 scores, weights[:, 0] if weight else None, start, features if self.features else NO_FEATURES
             )
+            if weight or self.features:
+                self._refuse(~np.isfinite(block.scores), self.names, start)
+                self._refuse(np.isinf(features), self.features, start)
+            yield block
             start += len(scores)
+
+    def _refuse(self, is_bad: NDArray[np.bool_], names: Sequence[str], start: int) -> None:
+        if is_bad.any():
+            row, column = np.argwhere(is_bad)[0].tolist()
+            self.table.check_cell(names[column], start + row)
 
     def map(self, task: Callable[[Block], Outcome], workers: Workers) -> Iterator[Outcome]:
         self.passes += 1

@@ -1,7 +1,7 @@
 """One or more files, of any format, as one table."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +9,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from suffice.core.clues import bookkeeping
 from suffice.core.columns import Columns, Kind, folded, matches
 from suffice.core.errors import InputError, listing
 from suffice.core.expressions import Expression
 from suffice.core.files import PathLike
+from suffice.core.roles import ineligible
 from suffice.tables.cells import FileCells
 from suffice.tables.derived import DerivedCells
 from suffice.tables.formats import open_reader
@@ -64,6 +64,13 @@ def open_table(
     {'w': array([1. , 1.5])}
     """
     check_not_forked()
+    known = [field.name for field in fields(ReadOptions)]
+    if unknown := [name for name in reading if name not in known]:
+        raise InputError(f"open_table has no option {unknown[0]!r}. Those for reading are {listing(known)}.")
+    if not isinstance(options, ReadOptions | None):
+        raise InputError(f"options must be ReadOptions, not {options!r}. Or give each option as a keyword.")
+    if not isinstance(define, Mapping | None):
+        raise InputError(f"define maps names to expressions, as in {{'w': 'weight * 2'}}. It is {define!r}.")
     options = replace(options or ReadOptions(), **reading)
     selection = None if where is None else Expression(where)
     formulas = {name: Expression(text) for name, text in (define or {}).items()}
@@ -158,19 +165,14 @@ class Table(Columns):
     def saved_indices(self) -> list[str]:
         return [name for name in self._stored[0].unnamed_indices() if name in self.columns]
 
-    def numeric_columns(self) -> list[str]:
-        """The columns of numbers, even with bad cells among them, other than indices and identifiers."""
-        numeric = self.columns_of(Kind.NUMBER)
-        left_out = bookkeeping(self, numeric)
-        return [name for name in numeric if name not in left_out]
+    def named_indices(self) -> list[str]:
+        named = set(self._stored[0].reader.index_names) - set(self.saved_indices())
+        return [name for name in self.columns if name in named]
 
-    def nearly_numeric(self) -> dict[str, str]:
-        """Text columns that look like measurements, as with mixed units, and a cell from each."""
-        cells = {
-            name: self.files[0].almost_a_number(self._positions[0][name])
-            for name in self.columns_of(Kind.TEXT)
-        }
-        return {name: cell for name, cell in cells.items() if cell is not None}
+    def numeric_columns(self) -> list[str]:
+        """The columns of numbers that a default choice starts from, even with bad cells among them."""
+        left_out = ineligible(self, self.columns, {Kind.NUMBER})
+        return [name for name in self.columns if name not in left_out]
 
     def blocks(
         self, columns: Sequence[str], *, missing: Collection[str] = ()
@@ -180,12 +182,16 @@ class Table(Columns):
         All blocks but the last have the same length, wherever the files end. An empty or non-finite
         cell raises, unless its column is in `missing`, where it becomes NaN. Text always raises.
         """
-        return (block for [block] in self.split_blocks([columns], missing=missing))
+        for [block] in self.split_blocks([columns], missing=missing):
+            yield np.where(np.isinf(block), np.nan, block) if missing else block
+
+    def matrix(self, columns: Sequence[str]) -> NDArray[np.float64]:
+        return np.concatenate([block for [block] in self.split_blocks([columns], missing=columns)])
 
     def split_blocks(
         self, groups: Sequence[Sequence[str]], *, missing: Collection[str] = ()
     ) -> Iterator[list[NDArray[np.float64]]]:
-        """As `blocks`, with an array of its own for each group of columns."""
+        """As `blocks`, with an array of its own for each group of columns. Infinite cells stay so."""
         names = [self.find(name) for group in groups for name in group]
         lenient = {self.find(name) for name in missing}
         self.check_units(names)
@@ -283,6 +289,16 @@ class Table(Columns):
                     return reader.place(chunk.places[rest])
                 rest -= len(chunk)
         raise IndexError(f"{self.name} has no row {row}.")
+
+    def check_cell(self, column: str, row: int) -> None:
+        """Refuse this cell, by its place and its text, unless it is a finite number."""
+        rest = row
+        for file, [position], chunk in self.chunks([column]):
+            if rest < len(chunk):
+                cell = chunk.columns[0].slice(rest, 1)
+                file.numbers(position, cell, Chunk([cell], chunk.places[rest : rest + 1]), False)
+                return
+            rest -= len(chunk)
 
     def by_file(self, names: Sequence[str]) -> Iterator[tuple[FileCells, list[int]]]:
         """Each file, and where it keeps these columns."""

@@ -52,7 +52,8 @@ def write_with_column(
 ) -> int:
     """Write every row of `table`, with the integer column `name` added, and return the number of rows.
 
-    `compute` is given blocks of `columns`, checked as by `Table.blocks`, and returns one integer a row.
+    `compute` is given blocks of `columns`, and returns one integer a row. A cell that is not a finite number
+    raises, but in the columns `missing` an empty one is NaN and an infinite one stays.
     The ending of `output` chooses the format, and "-" is CSV on standard output.
     """
     read = [table.find(column) for column in columns]
@@ -129,6 +130,8 @@ def write_frame(frame: pl.DataFrame, output: PathLike, inputs: Sequence[PathLike
     ending = _format_ending(str(output))
     if str(output) == STANDARD_STREAM:
         raise InputError("The summary is printed on standard output. Give the table a file's name.")
+    if ending == ".root":
+        raise InputError(f"Cannot write results to {output}. End its name in .csv, .tsv, .parquet or .xlsx.")
     with atomic_path(output, inputs) as scratch:
         if ending == ".parquet":
             frame.write_parquet(scratch)
