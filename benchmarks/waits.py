@@ -128,13 +128,18 @@ def start(release):
             f"{folder}/rows.csv", index=False
         )
 
-        def run(source):
-            with mock.patch.dict(os.environ, PYTHONPATH=source, NUMBA_CACHE_DIR=f"{folder}/cache"):
+        def run(source, cache):
+            # Both keep Python's bytecode, as an installed package does.
+            bytecode = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": f"{folder}/bytecode"}
+            with mock.patch.dict(
+                os.environ, bytecode, PYTHONPATH=source, NUMBA_CACHE_DIR=f"{folder}/{cache}"
+            ):
                 return command("bin", "rows.csv", "--bins", 6, cwd=folder)[0]
 
-        for cache, repeats in [("empty", 1), ("warm", 9)]:
-            new, old = np.median([[run(PRESENT), run(release)] for _ in range(repeats)], axis=0)
-            show(cache, new, old, new / old)
+        for title, cache, repeats in [("", "first", 1), ("empty", "second", 1), ("warm", "second", 9)]:
+            new, old = np.median([[run(PRESENT, cache), run(release, cache)] for _ in range(repeats)], axis=0)
+            if title:
+                show(title, new, old, new / old)
 
 
 def files(release):

@@ -42,12 +42,20 @@ class _HelperLibrary(_Library):
 
 
 class _KernelLibrary(_Library):
+    def _get_module_for_linking(self) -> Any:
+        """Nothing links to this code. The cache needs only its wrapper's name, and more slows each start."""
+        names = [function.name for function in self.get_defined_functions() if _is_wrapper(function)]
+        return llvm.parse_assembly("".join(f'define void @"{name}"() {{ ret void }}\n' for name in names))
+
     def _optimize_final_module(self) -> None:
         """Optimise once. Loops over lanes are wide already, so unrolling them would only add code."""
         module = self._final_module
         for function in module.functions:
             if function.linkage == llvm.Linkage.linkonce_odr:
                 function.linkage = llvm.Linkage.internal
+            elif _is_wrapper(function):  # long, and run only once a call
+                function.add_function_attribute("noinline")
+                function.add_function_attribute("optnone")
         tuning = llvm.create_pipeline_tuning_options(speed_level=2)
         tuning.loop_unrolling = False
         builder = llvm.create_pass_builder(self._codegen._tm, tuning)
@@ -62,6 +70,11 @@ class _KernelLibrary(_Library):
         passes = builder.getModulePassManager()
         passes.add_refprune_pass()
         passes.run(module, builder)
+
+
+def _is_wrapper(function: Any) -> bool:
+    """Say whether this is the function that unpacks Python's arguments for a kernel."""
+    return bool(function.name.startswith("_ZN7cpython"))
 
 
 class _Pipeline(Compiler):  # type: ignore[misc]
