@@ -109,6 +109,9 @@ def test_default_floors_are_sound_and_give_way(rng):
     assert sf.fit_edges(np.arange(330) < 2, outcome=y, n_bins=2).report.bin_rows.tolist() == [328, 2]
     with pytest.raises(sf.InputError, match=r"min_share=0\.2"):
         sf.fit_edges(x, outcome=y, n_bins=8, min_share=0.2)
+    assert any(
+        "give min_share" in text for text in sf.fit_edges(x, outcome=y, n_bins=3, min_weight=0.05).warnings
+    )
     assert "may mean nothing" in sf.fit_edges(x, outcome=y, n_bins="auto").n_bins_reason
 
 

@@ -71,7 +71,11 @@ def fit_readable(
     for share in preferred:
         with suppress(FloorError):
             return _fit(family, posed, count, round_to, share)
-    return _fit(family, posed, count, round_to, last)
+    fit = _fit(family, posed, count, round_to, last)
+    if not dataset.is_weighted and 0 < (request.min_weight or 0) < 1:
+        caution = f"min_weight={request.min_weight:g} is under one row. For a share, give min_share."
+        return replace(fit, warnings=(*fit.warnings, caution))
+    return fit
 
 
 def _shares_to_try(problem: Problem, request: Request, count: int | None) -> Iterator[float]:

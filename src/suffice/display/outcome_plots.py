@@ -49,6 +49,7 @@ def draw_feature(
         )
     if measured.startswith("rate"):
         ax.xaxis.set_major_formatter(PercentFormatter(1.0))
+    ax.locator_params(axis="x", nbins=5)
     size = 9 if len(labels) <= 16 else 7
     ax.set_yticks(range(len(labels)), [_wrapped(label, len(labels)) for label in labels], fontsize=size)
     ax.set_ylim(len(labels) - 0.5, -0.5)

@@ -1,7 +1,7 @@
 """One rule of edges for each of several features, with each bin's weight of evidence."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -135,10 +135,6 @@ class FeatureRules(Rule):
         with Workers(n_threads) as workers:
             workers.map(fill, range(len(columns)), WORK_PER_VALUE * found.size)
         return found.reshape(len(columns) * width, -1).T
-
-    def only(self, column: int) -> Self:
-        """Return the rule of one feature, with the definitions and the selection."""
-        return replace(self, rules=[self.rules[column]], woe=[self.woe[column]])
 
     def to_sql(
         self, *, dialect: str = "standard", columns: Sequence[str] | None = None, encode: Encoding = "ordinal"
