@@ -71,6 +71,21 @@ def draw_knees(
     return ax
 
 
+def draw_inertias(
+    ax: Axes | None, counts: Sequence[int], inertias: Any, unclustered: Any, chosen: int | None, verdict: str
+) -> Axes:
+    ax = prepare(ax)
+    ax.plot(counts, inertias, "o-", color=BLUE, markersize=4, label="the rows")
+    ax.plot(counts, unclustered, "--", color=GREY, label="unclustered rows of the same spread")
+    if chosen is not None:
+        ax.axvline(chosen, color=VERMILION, linewidth=0.8)
+    ax.locator_params("x", integer=True)
+    ax.set(xlabel="clusters", ylabel="inertia", yscale="log")
+    ax.set_title(verdict, loc="left", fontsize=11)
+    ax.legend(frameon=False, fontsize=9)
+    return ax
+
+
 def panels(drawers: Mapping[str, Callable[[Axes], object]]) -> Figure:
     """Return a figure with one panel for each drawing function, under its name."""
     if len(drawers) > MOST_PANELS:

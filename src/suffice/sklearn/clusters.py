@@ -1,4 +1,4 @@
-"""A count of clusters, read from an elbow."""
+"""A count of clusters, by comparison with rows of the same spread that have none."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -19,18 +19,34 @@ from suffice.sklearn.arguments import as_input_error, checked_weights, count_dis
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+REFERENCES = 6
+MOST_REFERENCE_ROWS = 600  # the share of inertia that a count removes hardly changes with more
+SIGNIFICANCE = 3.5  # standard deviations of the references; a dozen counts each get a try
+# What one more cluster must add to the gap. Real groups are not quite round, so cutting one up gains a few
+# per cent. With many columns all gaps are small, and the price is a share of the largest.
+PRICE, PRICE_SHARE = 0.08, 0.2
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class ClusterCount(Result):
-    """The count at the elbow and the clusterer fitted with it, or None for both and the reason why.
+    """The chosen count and the clusterer fitted with it, or None for both and the reason why.
 
-    `inertias` holds the sum of squared distances to the clusters' means, for each of `counts`.
+    Attributes
+    ----------
+    inertias : tuple of float
+        The sum of squared distances to the clusters' means, for each of `counts`.
+    gaps, gap_errors : tuple of float
+        The log of how many times more inertia unclustered rows keep, and its standard deviation by chance.
+    elbow : KneeResult
+        The elbow of the inertias on a log axis, for comparison. It decides nothing.
     """
 
     n_clusters: int | None
     reason: str
     counts: tuple[int, ...]
     inertias: tuple[float, ...]
+    gaps: tuple[float, ...]
+    gap_errors: tuple[float, ...]
     elbow: suffice.KneeResult
     _clusterer: Any
 
@@ -39,18 +55,16 @@ class ClusterCount(Result):
         return self._clusterer
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the inertia curve."""
-        from suffice.display.style import headline
+        """Draw the inertia curve beside that of unclustered rows."""
+        from suffice.display.knee_plot import draw_inertias
 
-        ax = self.elbow.plot(ax)
-        headline(ax, self._verdict())
-        return ax
+        unclustered = np.array(self.inertias) * np.exp(self.gaps)
+        return draw_inertias(ax, self.counts, self.inertias, unclustered, self.n_clusters, self._verdict())
 
     def summary(self) -> Summary:
-        rows = list(zip(self.counts, self.inertias, strict=True))
-        return Summary(
-            f"{self._verdict()} {self.reason}", grids=[Grid("Inertia", ["clusters", "inertia"], rows)]
-        )
+        rows = list(zip(self.counts, self.inertias, self.gaps, self.gap_errors, strict=True))
+        grid = Grid("Inertia", ["clusters", "inertia", "gap", "by chance"], rows)
+        return Summary(f"{self._verdict()} {self.reason}", grids=[grid])
 
     def _verdict(self) -> str:
         return f"Use {self.n_clusters} clusters." if self.n_clusters else "No count of clusters stands out."
@@ -59,16 +73,32 @@ class ClusterCount(Result):
 def choose_n_clusters(
     clusterer: Any, X: Any, counts: Iterable[int] = range(1, 16), *, sample_weight: Any = None
 ) -> ClusterCount:
-    """Fit a copy of `clusterer` for each count, and take the corner of the inertia curve if there is one.
+    """Choose the count at which the rows gain most over unclustered rows of the same spread, or abstain.
 
-    A smooth bend is not taken: rows with no groups have one too, and it moves with the range of counts.
+    This is the gap statistic of Tibshirani, Walther and Hastie (2001), with a price for each cluster. The
+    unclustered rows are uniform, with the variances of X along its principal axes.
 
     Parameters
     ----------
     clusterer : estimator
         It needs `fit_predict`, and `n_clusters` or `n_components`. Seed it to get the same answer every time.
+    X : array_like
+        The rows, in comparable units.
     counts : whole numbers
-        They should reach about twice the count expected. Those that would leave no inertia are skipped.
+        They must reach beyond the count expected. Those that would leave no inertia are skipped.
+    sample_weight : array_like, optional
+        The rows' weights, if the clusterer takes them.
+
+    Returns
+    -------
+    ClusterCount
+
+    Examples
+    --------
+    >>> from sklearn.cluster import KMeans
+    >>> rows = np.random.default_rng(0).normal(np.repeat([[0, 0], [9, 0], [0, 9]], 40, axis=0))
+    >>> choose_n_clusters(KMeans(random_state=0), rows, range(1, 7)).n_clusters
+    3
     """
     from polars import Series
 
@@ -94,22 +124,73 @@ def choose_n_clusters(
         raise InputError(
             "counts has no count below the number of distinct rows. Give lower ones, or more rows."
         )
+    clusterers = {count: clone(clusterer).set_params(**{name: count}) for count in tried}
+    inertias = _inertias(clusterers, X, values, weights)
+    total = _inertia(values, np.zeros(len(values)), weights)
+    references = _reference_shares(clusterers, values, weights)
+    gaps = references.mean(0) - np.log(inertias / total)
+    errors = _chance_errors(references)
+    count, reason = _choice(np.array(tried), gaps, errors)
+    elbow = suffice.robust_elbow(Series("clusters", tried), Series("inertia", inertias), y_scale="log")
+    return ClusterCount(
+        n_clusters=count,
+        reason=reason,
+        counts=tried,
+        inertias=tuple(inertias.tolist()),
+        gaps=tuple(gaps.tolist()),
+        gap_errors=tuple(errors.tolist()),
+        elbow=elbow,
+        _clusterer=None if count is None else clusterers[count],
+    )
+
+
+def _choice(counts: Any, gaps: Floats, errors: Floats) -> tuple[int | None, str]:
+    gains = gaps - min(PRICE, PRICE_SHARE * max(gaps.max(), 0)) * (counts - 1)
+    best = int(gains.argmax())
+    if counts[best] == 1 or gains[best] <= 0 or gaps[best] <= SIGNIFICANCE * errors[best]:
+        return None, "Inertia falls about as fast for unclustered rows of the same spread."
+    if best == counts.size - 1:
+        return None, f"The gap to unclustered rows still grows at {counts[best]} clusters. Try higher counts."
+    return int(counts[best]), (
+        f"They leave {np.exp(-gaps[best]):.0%} of the inertia that unclustered rows of the same spread keep, "
+        "and more clusters gain little on that."
+    )
+
+
+def _reference_shares(clusterers: dict[int, Any], values: Floats, weights: Floats | None) -> Floats:
+    """Return the log of the share of inertia that uniform rows keep, as [references, counts]."""
+    weights = np.ones(len(values)) if weights is None else weights
+    centred = (values - np.average(values, 0, weights)) * np.sqrt(weights / weights.sum())[:, None]
+    spreads = np.linalg.svd(centred, compute_uv=False)
+    effective_rows = round(weights.sum() ** 2 / np.square(weights).sum())
+    size = max(min(effective_rows, MOST_REFERENCE_ROWS), max(clusterers) + 1)
+    rng = np.random.default_rng(0)
+    shares = []
+    for _ in range(REFERENCES):
+        rows = rng.random((size, spreads.size))
+        rows = (rows - rows.mean(0)) / rows.std(0) * spreads
+        copies = {count: clone(own) for count, own in clusterers.items()}
+        shares.append(_inertias(copies, rows, rows, None) / np.square(rows).sum())
+    return np.log(shares)
+
+
+def _chance_errors(references: Floats) -> Floats:
+    """Return a gap's standard deviation without clusters. Neighbouring counts steady the few references."""
+    variances = references.var(0, ddof=1)
+    places = np.arange(variances.size)
+    nearby = np.abs(places - places[:, None]) <= 2
+    return np.asarray(np.sqrt(nearby @ variances / nearby.sum(1) * (1 + 1 / len(references))))
+
+
+def _inertias(clusterers: dict[int, Any], X: Any, values: Floats, weights: Floats | None) -> Floats:
+    """Fit each clusterer on `X`, whose numbers are `values`."""
     extra = {} if weights is None else {"sample_weight": weights}
-    fitted = {count: clone(clusterer).set_params(**{name: count}) for count in tried}
-    inertias = tuple(
-        # Some clusterers refuse to make one cluster.
-        _inertia(values, own.fit_predict(X, **extra) if count > 1 else np.zeros(len(values)), weights)
-        for count, own in fitted.items()
+    # Some clusterers refuse to make one cluster.
+    labellings = (
+        own.fit_predict(X, **extra) if count > 1 else np.zeros(len(values))
+        for count, own in clusterers.items()
     )
-    # On a linear scale the widest gaps between groups hide the others, and a square seems to hold four.
-    elbow = suffice.robust_elbow(
-        Series("clusters", tried), Series("inertia", inertias), config=suffice.RobustKneeConfig(y_scale="log")
-    )
-    if elbow.kind == "corner":
-        count = int(elbow.knee_x)
-        return ClusterCount(count, f"{elbow.headline()}.", tried, inertias, elbow, fitted[count])
-    smooth = f"Inertia falls smoothly: it bends near {elbow.knee_x}, but that moves with the range of counts."
-    return ClusterCount(None, smooth if elbow.is_clear else elbow.detail, tried, inertias, elbow, None)
+    return np.array([_inertia(values, labels, weights) for labels in labellings])
 
 
 def _inertia(values: Floats, labels: Any, weights: Floats | None) -> float:
