@@ -24,7 +24,7 @@ nav:
   - index.md
   - ideas.md
   - Guides: [bins.md, budget.md, categories.md, rebin.md, exports.md, scores.md, outcomes.md, deploy.md, knees.md, plots.md, sklearn.md, large-data.md]
-  - Examples: [examples/scorecard.md, examples/ntuples.md, examples/rebinning.md]
+  - Examples: [examples/load-test.md, examples/scorecard.md, examples/ntuples.md, examples/rebinning.md]
   - Methods: [mathematics.md, likelihood.md, knee-method.md, guarded-steps.md]
   - Look-up: [reference.md, reference-more.md, columns.md, files.md, analysis-files.md, limits.md, moving.md, figures.md]
   - Development: [architecture.md, contributing.md]

@@ -1,86 +1,64 @@
-"""Time the knee detectors beside elbow-helper, on long curves, and as a whole process.
-
-    python benchmarks/knee_speed.py peer        # needs elbow-helper
-    python benchmarks/knee_speed.py length
-    python benchmarks/knee_speed.py command
+"""Time the knee detectors beside elbow-helper, and on long curves.
 
 Times are medians, after one call to warm up. Every call gets a curve that it has not seen.
 """
 
-import argparse
-import subprocess
-import sys
-import tempfile
 import time
-from pathlib import Path
 
 import numpy as np
+from measuring import heading, show
+from peers import installed
 
 import suffice
 
 SHAPES = {
-    "corner": lambda x: np.interp(x, [0, 0.3, 1], [0, 0.9, 1]),
-    "saturating": lambda x: 1 - np.exp(-10 * x),
+    "a corner": lambda x: np.interp(x, [0, 0.3, 1], [0, 0.9, 1]),
+    "a saturating curve": lambda x: 1 - np.exp(-10 * x),
+    "two corners": lambda x: np.interp(x, [0, 0.3, 0.7, 1], [0, 0.5, 0.55, 1]),
+    "three corners": lambda x: np.interp(x, [0, 0.25, 0.5, 0.75, 1], [0, 0.5, 0.5, 1, 1]),
 }
-# Even grids of one length share their dictionary of shapes. Here, each call must draw its own.
-SHAPES["uneven x"] = SHAPES["corner"]
+# Even grids of one length share their dictionary of shapes. Here, each call must make its own.
+UNEVEN = "a corner, uneven x"
+SHAPES[UNEVEN] = SHAPES["a corner"]
 
 
 def curve(shape, size, seed):
     rng = np.random.default_rng(seed)
-    x = np.sort(rng.random(size)) if shape == "uneven x" else np.linspace(0, 1, size)
+    x = np.sort(rng.random(size)) if shape == UNEVEN else np.linspace(0, 1, size)
     return x, SHAPES[shape](x) + rng.normal(0, 0.02, size)
 
 
-def seconds(function, shape, size, repeats, first_seed=0):
+def milliseconds(function, shape, size, repeats):
+    function(*curve("a corner", min(size, 10), 0))
     times = []
-    for seed in range(first_seed, first_seed + repeats + 1):
+    for seed in range(1, repeats + 1):
         x, y = curve(shape, size, seed)
         start = time.perf_counter()
         function(x, y)
         times.append(time.perf_counter() - start)
-    return float(np.median(times[1:]))
+    return 1e3 * float(np.median(times))
 
 
-def peer():
+def knee_peer():
+    if not installed("elbow_helper"):
+        return
     import elbow_helper
 
-    print(f"{'100 points':12}{'suffice, ms':>13}{'elbow-helper, ms':>18}{'ratio':>8}")
-    for shape in SHAPES:
-        # In turns, so that a change in the machine's load falls on both.
-        rounds = [
-            [
-                seconds(module.robust_knee, shape, 100, repeats, seed)
-                for module, repeats in ((suffice, 200), (elbow_helper, 1))
-            ]
-            for seed in range(0, 5000, 1000)
-        ]
-        ours, theirs = np.median(rounds, axis=0)
-        ratio = np.median([slow / quick for quick, slow in rounds])
-        print(f"{shape:12}{1e3 * ours:13.2f}{1e3 * theirs:18.0f}{ratio:8.0f}", flush=True)
+    heading("Knees on 100 points", "function", "curve", "ours, ms", "elbow-helper, ms", "times faster")
+    for name, shapes in (
+        ("robust_knee", ("a corner", "a saturating curve", UNEVEN)),
+        ("robust_knees", ("a corner", "two corners", "three corners")),
+    ):
+        for shape in shapes:
+            ours = milliseconds(getattr(suffice, name), shape, 100, 200)
+            theirs = milliseconds(getattr(elbow_helper, name), shape, 100, 3)
+            show(f"`{name}`", shape, round(ours, 1), round(theirs), round(theirs / ours))
 
 
-def length():
-    functions = (suffice.robust_knee, suffice.robust_knees, suffice.KneeLocator)
-    print(f"{'points':>10}" + "".join(f"{function.__name__ + ', ms':>18}" for function in functions))
-    for size in (5, *(10**power for power in range(2, 8))):
-        times = [seconds(function, "corner", size, 3 if size > 10**5 else 9) for function in functions]
-        print(f"{size:10,}" + "".join(f"{1e3 * each:18.1f}" for each in times), flush=True)
-
-
-def command():
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "curve.csv"
-
-        def run(x, y):
-            np.savetxt(path, np.transpose([x, y]), delimiter=",", header="x,y", comments="")
-            subprocess.run([sys.executable, "-m", "suffice", "knee", path], check=True, capture_output=True)
-
-        print(f"suffice knee on 100 rows: {seconds(run, 'corner', 100, 7):.2f} s")
-
-
-if __name__ == "__main__":
-    parts = {part.__name__: part for part in (peer, length, command)}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("part", choices=parts)
-    parts[parser.parse_args().part]()
+def knee_length():
+    calls = {"robust_knee": "a corner", "robust_knees": "two corners", "KneeLocator": "a corner"}
+    heading("Knees on long curves", "points", *(f"`{name}`, ms" for name in calls))
+    for size in (10, 1000, 10**5, 10**6, 10**7):
+        repeats = 3 if size > 10**5 else 9
+        times = (milliseconds(getattr(suffice, name), shape, size, repeats) for name, shape in calls.items())
+        show(f"{size:,}", *(round(each, 1) for each in times))

@@ -125,7 +125,7 @@ def _best_polylines(groups: Groups, most: int, price: float | None) -> list[Floa
     slope = rise / np.where(is_later, run, 1)
     piece = np.where(is_later, yy - slope * (2 * xy - slope * xx), np.inf)
     # The first and the last piece need not pass through the curve's ends, which are as noisy as any point.
-    ends = np.array([terms.sum(2) - sums[:, :, -1], sums[:, :, -1]])[:, :, 1:-1]
+    ends = np.array([(terms * ~is_later).sum(2), sums[:, :, -1]])[:, :, 1:-1]
     first, last = ends[:, 2] - ends[:, 1] ** 2 / ends[:, 0]
 
     arriving = np.ascontiguousarray(piece[1:-1, 1:-1].T)
