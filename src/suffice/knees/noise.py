@@ -66,6 +66,11 @@ class Noise:
         """Whether each model drifts or has a season, and so can imitate changes."""
         return self.drifts | (np.arange(self.drifts.size) >= self.modes.prior.size)
 
+    @property
+    def is_pure_walk(self) -> Mask:
+        """Whether each model is the walk without independent noise: the last before the seasonal ones."""
+        return np.asarray(np.arange(self.drifts.size) == self.modes.prior.size - 1)
+
     def slow_share(self, model: int) -> Floats:
         """Return the drifting part's share of each mode's variance."""
         return np.asarray(np.maximum(1 - self.weights[model], 0) * self.drifts[model])

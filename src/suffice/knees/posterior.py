@@ -197,6 +197,7 @@ def _one_shape(groups: Groups, noise: Noise) -> _OneShape:
     found = regression.with_each(dictionary)
     ends = found.form == Form.WILD_END
     shapes = np.where(ends[:, None], -np.inf, found.log_posterior)
+    shapes[:, noise.is_pure_walk] += math.log(priors.SHAPE_ON_WALK)
     return _OneShape(regression, found, shapes, _line_evidence(regression, found, ends))
 
 
