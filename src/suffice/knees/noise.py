@@ -109,6 +109,8 @@ def _models(groups: Groups, profile: Floats, least_sd: float, share: float) -> N
     log_prior = np.log(share * np.concatenate([modes.prior, [chance] * len(seasons)]))
     if groups.is_scatter:
         log_prior[1:] += math.log(priors.DEPENDENT_IN_SCATTER)
+    elif groups.repeat_freedom:
+        log_prior[1:] += math.log(priors.DEPENDENT_WITH_REPEATS)
     log_prior += np.log(weights).sum(1) / 2 + modes.log_determinant
     drifts = np.concatenate([modes.drifts, np.zeros(len(seasons), bool)])
     floor = weights @ modes.gain * least_sd**2

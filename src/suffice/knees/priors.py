@@ -17,15 +17,16 @@ FREE_CURVE = 0.3  # computed curves, such as inertia, have no noise and follow n
 RUNNING_TOTAL = 0.01  # a sum of independent amounts: the free curve's counterpart without a knee
 EACH_KNOT = 0.5  # a broken line with one more knot is this much less likely
 SHORT_PIECE = 0.05  # a piece of length g is 1 + 0.05 / g times as likely, since a jump is one event
-SWINGING = 0.15  # a peak or several bends, beside other verdicts: a random walk makes those most readily
+SWINGING = 0.2  # a peak or several bends, beside other verdicts: a random walk makes those most readily
 SHAPE_ON_WALK = 0.1  # a pure random walk is more often alone than on top of a shape
 COEFFICIENT_DENSITY = 0.5  # a height lies anywhere from −1 to 1
 LEAST_DEPARTURE = 0.1  # a broken line's later heights lie within twice its highest, but no closer than this
 
-# What the noise is.
-INDEPENDENT, CORRELATED, SMOOTHED, WALK, BLURRED_WALK, SEASONAL = 0.5, 0.2, 0.05, 0.3, 0.05, 0.05
+# What the noise is. Again only the ratios count.
+INDEPENDENT, CORRELATED, SMOOTHED, WALK, BLURRED_WALK, SEASONAL = 0.5, 0.2, 0.05, 0.24, 0.05, 0.05
 # Erratic spacing marks a scatter of separate cases, whose errors seldom follow on from each other.
 DEPENDENT_IN_SCATTER = 0.03
+DEPENDENT_WITH_REPEATS = 0.7  # repeats and known errors mark separate measurements too, if less surely
 CHANGING_SIZE = 0.02  # for each of the twelve ways in which the size may change
 FEWEST_CYCLES = 3  # a slower wave is a shape, and not a season
 CYCLE_CONTRAST = 1.0  # the three modes of a cycle must hold as much power as the twelve around them
