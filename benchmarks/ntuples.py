@@ -1,13 +1,15 @@
 """Time and memory of a design on large ROOT files with 20 variations, beside one read of those files.
 
-python benchmarks/ntuples.py FOLDER [--events 20000000]
+python benchmarks/ntuples.py [--events 20000000] [--folder FOLDER]
 
-The folder needs 270 bytes for each event, and its files are kept for the next run.
+The files take 270 bytes for each event. In a folder that you name, they are kept for the next run.
 """
 
 import argparse
 import json
+import tempfile
 import time
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -66,21 +68,23 @@ def one_read(folder):
     return time.perf_counter() - began
 
 
+def ntuples(n_events=2_000_000, folder=None):
+    with tempfile.TemporaryDirectory() as scratch:
+        folder, n_each = Path(folder or scratch, str(n_events)), n_events // len(PROCESSES)
+        if not (folder / "analysis.toml").exists():
+            folder.mkdir(parents=True, exist_ok=True)
+            for seed, (name, number) in enumerate(product(PROCESSES, range(FILES_EACH))):
+                write(folder / f"{name}_{number}.root", seed // FILES_EACH, n_each // FILES_EACH, seed)
+            (folder / "analysis.toml").write_text(analysis(n_each))
+        heading("A design from ntuples", "events", "one read, s", "design, s", "peak MiB", "σ(μ)")
+        read = one_read(folder)
+        taken, resident, output = command("design", "analysis.toml", "--json", cwd=folder)
+        show(f"{n_events:,}", read, taken, resident, json.loads(output)["sigma"])
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("folder", type=Path)
     parser.add_argument("--events", type=int, default=20_000_000)
+    parser.add_argument("--folder", type=Path)
     arguments = parser.parse_args()
-    folder, n_each = arguments.folder / str(arguments.events), arguments.events // len(PROCESSES)
-    if not (folder / "analysis.toml").exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        for kind, name in enumerate(PROCESSES):
-            for number in range(FILES_EACH):
-                write(
-                    folder / f"{name}_{number}.root", kind, n_each // FILES_EACH, kind * FILES_EACH + number
-                )
-        (folder / "analysis.toml").write_text(analysis(n_each))
-    heading("A design from ntuples", "events", "one read, s", "design, s", "peak MiB", "σ(μ)")
-    read = one_read(folder)
-    taken, resident, output = command("design", "analysis.toml", "--json", cwd=folder)
-    show(f"{arguments.events:,}", read, taken, resident, json.loads(output)["sigma"])
+    ntuples(arguments.events, arguments.folder)

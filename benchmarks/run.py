@@ -10,6 +10,7 @@ import warnings
 from commands import cluster, commands, files
 from functions import functions, promises
 from knee_speed import knee_length, knee_peer
+from ntuples import ntuples
 from peers import exact, kmeans, search
 from rebinning import rebinning
 from scorecards import scorecards
@@ -29,6 +30,7 @@ PARTS = {
         cluster,
         scorecards,
         rebinning,
+        ntuples,
         knee_peer,
         knee_length,
     )

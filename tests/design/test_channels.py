@@ -65,6 +65,7 @@ def test_a_control_region_pins_a_floating_background():
         ({"keep": "sideband"}, "keep names 'sideband', but the channels are 'busy', 'control', 'quiet'"),
         ({"keep": ["busy", "control", "quiet"]}, "nothing to design"),
         ({"n_bins": 2}, "all 3 channels"),
+        ({"channel": np.arange(12_000) < 8}, "channel 'True' has too little background"),
         ({"channel": None, "keep": "control"}, "there are no channels"),
         ({"channel": ["a", None] * 6000}, "channel is missing at row 1"),
         ({"data": {"continuum": [0.3], "signal": [0.3], "top": [0.4], "region": ["x"]}}, "none of the simul"),

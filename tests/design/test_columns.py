@@ -43,6 +43,15 @@ def test_a_constant_of_each_sample_is_no_feature():
     assert quickly(table, classifier=LogisticRegression(), signal="SIGNAL").features == ("mass",)
 
 
+def test_a_variation_that_is_passed_as_an_array_leaves_its_column_out():
+    table = TABLE.assign(heavier=TABLE["mass"] * 1.01, tilted=TABLE["weight"] * TABLE["mass"] / 125)
+    sides = sf.Shifted({"mass": table["heavier"].to_numpy()}), table["tilted"].tolist()
+    found = quickly(table, variations={"a": sides})
+    assert (
+        found.features == ("mass",) and found.left_out["heavier"] == found.left_out["tilted"] == "a variation"
+    )
+
+
 def test_every_holder_gives_the_same_design(tmp_path):
     TABLE.to_csv(tmp_path / "all.csv", index=False)
     TABLE.to_parquet(tmp_path / "all.parquet")

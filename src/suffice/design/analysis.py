@@ -165,11 +165,12 @@ class _Parser:
             inherited = {**self.top, **process, **own}
             where = tuple(level["where"] for level in (self.top, process, own) if "where" in level)
             variations = {**self._shared(name), **process.get("variations", {}), **own.get("variations", {})}
+            nominal = self._source(inherited, where, here)
             sides: dict[int, Source] = {}
             for variation, pair in variations.items():
                 is_own = len(listed) == 1 or variation in own.get("variations", {})
                 sides |= self._sides(variation, pair, inherited, where, is_own)
-            yield Sample(name, self._source(inherited, where, here), sides)
+            yield Sample(name, nominal, sides)
 
     def _shared(self, process: str) -> dict[str, Any]:
         """Return the variations of the top level that this process has."""

@@ -245,12 +245,20 @@ class _Designer:
         """Refuse what no categories could meet, before a classifier is trained."""
         grids, floors, n_kept = self.grids, self.request.floors, len(self.layout.keep)
         is_background = ~grids.is_signal
-        backgrounds = np.bincount(grids.codes, grids.weights * is_background, len(self.layout.is_kept))
-        for name, total in zip(self.layout.channels, backgrounds, strict=False):
+        squares = grids.weights * self.sample.events.weights * is_background
+        sums = sum_by(
+            grids.codes, np.array([grids.weights * is_background, squares]), len(self.layout.is_kept)
+        )
+        for name, total, is_met in zip(self.layout.channels, sums[0], floors.met(*sums), strict=False):
             if total <= 0:
                 raise InputError(
                     f"The channel {name!r} has a background of {total:g} in the simulation, and a fit needs "
                     "it positive. Leave that channel out, or merge it with another."
+                )
+            if not is_met and name not in self.layout.keep:
+                raise InputError(
+                    f"The channel {name!r} has too little background for even one bin with {floors}. "
+                    "Name it in keep, merge it with another, or lower the floor."
                 )
         n_events = np.sum(is_background / self.sample.shares[self.sample.events.processes])
         total = self.sample.yields[~self.fit.is_signal].sum()

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -69,12 +70,13 @@ class _Reader:
     def __init__(self, given: GivenEvents) -> None:
         self.given = given
         self.variations = _pairs(given.variations)
+        self.sides = [side for pair in self.variations.values() for side in pair]
+        shifts = [side.features for side in self.sides if isinstance(side, Shifted)]
+        self.shifted = [str(name) for shift in shifts for name, _ in shift.items()]
         self.table = table = EventTable(given.features, "features")
         self.is_by_file = isinstance(given.process, str) and given.process == BY_FILE and table.lacks(BY_FILE)
         self.roles = self._resolve(given.columns)
-        table.load(
-            [name for names in self.roles.used.values() for name in names], labels=self._label_columns()
-        )
+        self._load()
         labels = file_processes(table) if self.is_by_file else table.column(given.process, "process")
         self._sort_rows(_classes(labels, "process", table))
         self._weed()
@@ -84,8 +86,7 @@ class _Reader:
         self.nominal = self._batch(NOMINAL, self.values[self.is_simulated], self.codes, weights, 0)
 
     def simulation(self) -> Simulation:
-        sides = [side for pair in self.variations.values() for side in pair]
-        read = [None if side is None else self._side(side, number) for number, side in enumerate(sides)]
+        read = [None if side is None else self._side(side, n) for n, side in enumerate(self.sides)]
         observed = self._observed()
         others = {number: side.others for number, side in enumerate(read) if side and side.others}
         pooled = [(number, int(code)) for number, own in others.items() for code in np.unique(own.processes)]
@@ -96,7 +97,7 @@ class _Reader:
             tuple(self.variations),
             [HeldEvents(self.nominal, self.table.spans(self.is_simulated), read, observed)],
             self.roles,
-            mirrored=frozenset(number for number, side in enumerate(sides) if side is None),
+            mirrored=frozenset(number for number, side in enumerate(read) if side is None),
             pooled=frozenset(pooled),
             moving=frozenset(range(self.layout.n_features) if others else shifted),
             has_data=observed is not None,
@@ -108,7 +109,6 @@ class _Reader:
             if columns is not None:
                 raise InputError("columns= names columns, but features has no named ones.")
             return Roles()
-        sides = [side for pair in self.variations.values() for side in pair]
         named = {
             PROCESS: None if self.is_by_file else table.own_name(given.process),
             CHANNEL: table.own_name(given.channel),
@@ -119,17 +119,15 @@ class _Reader:
         weights = table.own_name(given.weights) or given.weights
         taken = {table.find(name) for name in (weights, *named.values()) if isinstance(name, str)}
         varied = [
-            table.find(name) for side in sides for part in _parts(side) if (name := table.own_name(part))
+            table.find(name) for side in self.sides for part in _parts(side) if (name := table.own_name(part))
         ]
         # The nominal column itself may stand for the side of a variation that changes nothing.
-        unmoved = {
-            name for side in sides if isinstance(side, Shifted) for name in map(str, side.features.keys())
-        }
-        named[VARIATION] = [name for name in varied if name not in taken | unmoved]
+        named[VARIATION] = [name for name in varied if name not in {*taken, *self.shifted}]
         return resolve(table, named, ANY_FEATURES, weights)
 
-    def _label_columns(self) -> list[str]:
-        return [*self.roles.of(PROCESS), *self.roles.of(CHANNEL)]
+    def _load(self) -> None:
+        used = [name for names in self.roles.used.values() for name in names]
+        self.table.load(used, labels=[*self.roles.of(PROCESS), *self.roles.of(CHANNEL)])
 
     def _sort_rows(self, classes: Classes) -> None:
         """Set the observed rows apart, and number the processes of the others."""
@@ -158,9 +156,7 @@ class _Reader:
         if self.given.are_outputs and set(self.processes) <= set(on_offer):
             extras = [name for name in features if name not in self.processes] if self.given.columns else []
             self.roles = self._resolve([*self.processes, *extras])
-            table.load(
-                [name for names in self.roles.used.values() for name in names], labels=self._label_columns()
-            )
+            self._load()
         elif self.given.columns is None and len(table.columns.columns) > 1:
             self.roles = self.roles.without({n: why for n in features if (why := self._why_not(n))})
             if not self.roles.of(FEATURE):
@@ -169,9 +165,20 @@ class _Reader:
     def _why_not(self, name: str) -> str | None:
         held = feature_type(self.table, name, self.is_simulated)
         values = encoded(self.table, name, held)[self.is_simulated]
+        if not matches(name, self.shifted) and any(
+            clues.in_proportion(values[: len(own)], own) for own in self._side_heads
+        ):
+            return "a variation"
         if clues.gives_away(values, self.codes, min(MOST_LEVELS, len(values) // LEAST_EVENTS)):
             return "the process"
         return "text with too many values" if held.other > MOST_LEVELS else None
+
+    @cached_property
+    def _side_heads(self) -> list[Floats]:
+        """The first rows of the numbers that came as arrays, which may be copies of columns."""
+        parts = [np.asarray(part) for side in self.sides for part in _parts(side) if np.ndim(part) == 1]
+        rows = np.flatnonzero(self.is_simulated)[: clues.HEAD_ROWS]
+        return [own[rows] for own in parts if own.dtype.kind == "f" and len(own) == len(self.is_simulated)]
 
     def _layout(self) -> Layout:
         given, table = self.given, self.table
