@@ -98,7 +98,7 @@ def places(value, path=()):
         yield from places(item, (*path, key))
 
 
-def test_repacked_content_is_refused_or_works(rule, tmp_path):
+def check_repacked(rule, rows, tmp_path):
     """With a valid checksum, only the checks on content stand between a file and a crash."""
     junk = ["drop", None, "text", -1, 10**400, 1e300, 0.5, True, [], {}, [[1], [1, 2]], [0.0]]
     refused, rng, everywhere = 0, np.random.default_rng(0), list(places(rule.to_dict()))[1:]
@@ -113,12 +113,24 @@ def test_repacked_content_is_refused_or_works(rule, tmp_path):
         saved.save_document(tmp_path / "rule.json", content)
         try:
             loaded = sf.load_rule(tmp_path / "rule.json")
-            labels = loaded.assign(FEATURES[:50])
+            labels = loaded.assign(rows)
         except sf.InputError:
             refused += 1
             continue
         assert labels.min() >= 0 and labels.max() < loaded.n_bins and repr(loaded)
     assert refused > 200
+
+
+def test_repacked_content_is_refused_or_works(rule, tmp_path):
+    check_repacked(rule, FEATURES[:50], tmp_path)
+
+
+@pytest.mark.parametrize("folds", ["by_event", "by_slice"])
+def test_a_design_with_networks_and_channels_keeps_its_labels_and_its_checks(folds, tmp_path):
+    rows = pd.read_csv(SAVED / "version_2" / "design_rows.csv")
+    rule = sf.load_rule(SAVED / "version_2" / f"design_{folds}.json")
+    assert rule.assign(rows).tolist() == rows[folds].tolist()
+    check_repacked(rule, rows, tmp_path)
 
 
 def test_other_files_are_named_for_what_they_are(tmp_path):

@@ -22,7 +22,8 @@ from suffice.rules.edges import EdgeRule
 
 QUANTILES, EQUAL_WIDTHS, TRANSFORMATION_D = BASELINES = "quantiles", "equal widths", "transformation D"
 BLEND = 0.3  # of the labelled yields
-FEW_NUISANCES, ROUNDS = 4, 4
+FEW_NUISANCES, ROUNDS = 8, 4
+SETTLED = 0.002  # a change in the log variance, below which further rounds gain nothing
 RIDGE = 1e-9  # so that redundant nuisances do no harm
 
 
@@ -34,6 +35,7 @@ class Sums:
     labelled: Templates
     smooth: Floats  # [processes, cells]
     counted: Templates
+    is_whole: bool  # or only a half, for a trial
     _cells: dict[tuple[float, float], Cells] = field(default_factory=dict)
 
     def cells(self, blend: float, strength: float) -> Cells:
@@ -112,19 +114,22 @@ def list_candidates(
 def _edges(blend: float, strength: float, floors: Floors, sums: Sums, n_bins: int) -> Labels:
     cells = sums.cells(blend, strength)
     n_signals = len(sums.labelled.signals)
-    if cells.derivatives.shape[1] <= n_signals + FEW_NUISANCES:
+    if sums.is_whole and cells.derivatives.shape[1] <= n_signals + FEW_NUISANCES:
         return _intervals(cells, sums.grid, n_bins, floors)
-    # The full search slows with every nuisance. They drop out of it once the way that they follow the signals
-    # is fixed, so that way and the bins are found in turn. Half steps keep the two from oscillating.
+    # The full search is too slow for trials, and for many nuisances. Those drop out once the way that they
+    # follow the signals is fixed, so that way and the bins are found in turn, which comes within about 1%.
+    # Half steps keep the two from oscillating.
     places = np.arange(len(cells.weights))
     covariance = _covariance(cells, (places * 2 * n_bins // len(places)).astype(np.int32))
     following = covariance @ np.linalg.inv(covariance[:n_signals])
-    found = []
+    found: list[tuple[float, Labels]] = []
     for _ in range(ROUNDS):
         efficient = replace(cells, derivatives=cells.derivatives @ following, prior=None, interest=None)
         bins = _intervals(efficient, sums.grid, n_bins, floors)
         covariance = _covariance(cells, bins)
         found.append((np.linalg.slogdet(covariance[:n_signals])[1], bins))
+        if len(found) > 1 and abs(found[-1][0] - found[-2][0]) < SETTLED:
+            break
         following = (following + covariance @ np.linalg.inv(covariance[:n_signals])) / 2
     return min(found, key=itemgetter(0))[1]
 

@@ -106,7 +106,9 @@ class Selector:
         if (filled, groups) not in self._sums:
             labelled = filled.held_out(groups)
             counted = filled.applied() if groups == ALL else labelled
-            self._sums[filled, groups] = Sums(filled.grid, labelled, filled.smooth_yields(groups), counted)
+            self._sums[filled, groups] = Sums(
+                filled.grid, labelled, filled.smooth_yields(groups), counted, groups == ALL
+            )
         return self._sums[filled, groups]
 
     def _losses(self, n_bins: int, splits: Sequence[tuple[Groups, Groups]], noise: float) -> Floats:

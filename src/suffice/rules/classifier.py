@@ -13,7 +13,7 @@ from suffice.core.errors import InputError
 from suffice.core.workers import Outcome, Workers
 from suffice.rules import saved
 from suffice.rules.forest import Forest
-from suffice.rules.network import Network, Scaling, scaled, softmax
+from suffice.rules.network import Network, Scaling, learnt, scaled, softmax
 
 FLOOR = 1e-3  # keeps the logarithm of a tiny output from dominating
 MOST_OUTPUTS = 1000
@@ -46,7 +46,7 @@ class Classifier:
         count = whole_number("n_outputs", self.n_outputs, 1, MOST_OUTPUTS)
         whole_number("first_output", self.first_output, 0)
         if self.calibration is not None:
-            calibration = saved.numbers(self.calibration, "calibration", count, 2 * count + 1)
+            calibration = learnt(self.calibration, "calibration", count, 2 * count + 1)
             object.__setattr__(self, "calibration", calibration)
 
     @property

@@ -10,6 +10,7 @@ from suffice.core.errors import InputError
 from suffice.rules import saved
 from suffice.rules.activations import step
 from suffice.rules.classifier import Classifier, Predictions
+from suffice.rules.network import learnt
 
 MISFIT = "The discriminant does not fit the classifier."
 
@@ -71,9 +72,9 @@ class Basis:
     offsets: Floats
 
     def __post_init__(self) -> None:
-        directions = saved.numbers(self.directions, "directions", None, None)
+        directions = learnt(self.directions, "directions", None, None)
         object.__setattr__(self, "directions", directions)
-        object.__setattr__(self, "offsets", saved.numbers(self.offsets, "offsets", len(directions)))
+        object.__setattr__(self, "offsets", learnt(self.offsets, "offsets", len(directions)))
 
     def __len__(self) -> int:
         n_steps, n_inputs = self.directions.shape
@@ -106,12 +107,12 @@ class EfficientScore:
     title = "efficient score"
 
     def __post_init__(self) -> None:
-        variances = saved.numbers(self.variances, "variances", None)
+        variances = learnt(self.variances, "variances", None)
         shape = (None, None, len(variances), len(self.basis) if self.basis else 1)
         if not (variances > 0).all():
             raise InputError("variances must be positive.")
         object.__setattr__(self, "variances", variances)
-        object.__setattr__(self, "coefficients", saved.numbers(self.coefficients, "coefficients", *shape))
+        object.__setattr__(self, "coefficients", learnt(self.coefficients, "coefficients", *shape))
 
     def width(self, classifier: Classifier) -> int:
         if (

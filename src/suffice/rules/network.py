@@ -15,6 +15,16 @@ from suffice.core.errors import InputError
 from suffice.rules import saved
 from suffice.rules.activations import follow_line, ramp
 
+LARGEST = 1e30  # no chain of learnt numbers below this can overflow
+
+
+def learnt(value: Any, name: str, *shape: int | None) -> Floats:
+    """Check an array of a model's numbers."""
+    array = saved.numbers(value, name, *shape)
+    if not array.size or np.abs(array).max() > LARGEST:
+        raise InputError(f"{name} must hold numbers below {LARGEST:g} in size.")
+    return array
+
 
 @dataclass(frozen=True, eq=False)
 class Scaling:
@@ -34,8 +44,8 @@ class Scaling:
             raise InputError("knots must rise strictly.")
         object.__setattr__(self, "column", whole_number("an input's column", self.column, 0))
         object.__setattr__(self, "knots", knots)
-        object.__setattr__(self, "levels", saved.numbers(self.levels, "levels", len(knots)))
-        object.__setattr__(self, "missing", float(saved.numbers([self.missing], "missing", 1)[0]))
+        object.__setattr__(self, "levels", learnt(self.levels, "levels", len(knots)))
+        object.__setattr__(self, "missing", float(learnt([self.missing], "missing", 1)[0]))
 
     def content(self) -> dict[str, Any]:
         knots, levels = self.knots.tolist(), self.levels.tolist()
@@ -67,8 +77,8 @@ class Network:
             raise InputError("A network needs weights and biases for each of its layers.")
         weights: list[Floats] = []
         for layer in self.weights:
-            weights.append(saved.numbers(layer, "weights", None, len(weights[-1]) if weights else None))
-        biases = [saved.numbers(b, "biases", len(w)) for w, b in zip(weights, self.biases, strict=True)]
+            weights.append(learnt(layer, "weights", None, len(weights[-1]) if weights else None))
+        biases = [learnt(b, "biases", len(w)) for w, b in zip(weights, self.biases, strict=True)]
         object.__setattr__(self, "weights", tuple(weights))
         object.__setattr__(self, "biases", tuple(biases))
 
