@@ -122,13 +122,13 @@ def copies_of(weights: str | Floats, head: Head, names: Sequence[str]) -> list[s
     """Return the columns that are a multiple of weights that vary, which are a column or given apart."""
     first = head[weights] if isinstance(weights, str) else weights[: len(head)]
     if (first != first[:1]).any():
-        return [name for name in names if _in_proportion(head[name], first)]
+        return [name for name in names if in_proportion(head[name], first)]
     # A table often begins with one sample, whose rows all have the same weight.
     if not (flat := [name for name in names if head.least[name] == head.most[name]]):
         return []
     spread, stride = head.table.thinned([*flat, weights] if isinstance(weights, str) else flat, COUNTED_ROWS)
     beside = spread[:, -1] if isinstance(weights, str) else weights[::stride]
-    return [name for name, values in zip(flat, spread.T, strict=False) if _in_proportion(values, beside)]
+    return [name for name, values in zip(flat, spread.T, strict=False) if in_proportion(values, beside)]
 
 
 def factors_of(table: Columns, name: str) -> set[str]:
@@ -176,7 +176,7 @@ def gives_away(values: Floats, classes: Labels, most_values: int) -> bool:
     return n_pairs in (len(distinct), len(np.unique(classes)))
 
 
-def _in_proportion(values: Floats, weights: Floats) -> bool:
+def in_proportion(values: Floats, weights: Floats) -> bool:
     if len(values) != len(weights) or not np.isfinite([values, weights]).all():
         return False
     if not (weights != weights[:1]).any():
