@@ -366,3 +366,19 @@ def test_slips_in_arguments_are_named(command):
     for other in "aA":
         assert "twice" in command(f"bin t.csv --bins 3 --prior a=0.1 {other}=0.2")
     assert "Cannot write results" in command("knee t.csv --output knees.root")
+
+
+@pytest.mark.parametrize(("verb", "table"), [(sf.fit_cuts, SCORES), (sf.fit_edges, SCORES["a"])])
+def test_one_table_as_both_features_and_scores_is_cut_on_its_scores(verb, table):
+    fit = verb(table, table, n_bins=4, validation=(table, table))
+    assert fit.roles["a"] == "score and feature"
+    assert fit.efficiency == verb(table.to_numpy(), table.to_numpy(), n_bins=4).efficiency
+
+
+def test_closed_streams_end_in_a_message_or_in_silence(monkeypatch, capsys):
+    SCORES.to_csv("t.csv", index=False)
+    monkeypatch.setattr("sys.stderr", None)
+    assert run(["bin", "absent.csv"]) == 2 and not capsys.readouterr().out
+    monkeypatch.setattr("sys.stdout", None)
+    with pytest.raises(sf.InputError, match="Standard output is closed"):
+        sf.apply_rule(sf.EdgeRule([0], ["a"]), "t.csv", "-")

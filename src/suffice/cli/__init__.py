@@ -75,8 +75,10 @@ def run(arguments: Sequence[str] | None = None) -> int:
 
 
 def _fail(message: str, code: int) -> int:
-    with suppress(OSError):
-        print(f"suffice: {cell(message)}", file=sys.stderr)
+    # Without standard error, print would put the message among the results.
+    if sys.stderr:
+        with suppress(OSError):
+            print(f"suffice: {cell(message)}", file=sys.stderr)
     return code
 
 

@@ -132,7 +132,7 @@ def resolve(table: Columns, named: Named, purpose: Purpose | None = None, weight
     others = [name for name in table.columns if name not in taken]
     if purpose is None or used.get(purpose.role):
         if purpose:
-            _check_kinds(table, used[purpose.role], purpose)
+            _check_kinds(table, Roles(used), purpose)
         return Roles(used, dict.fromkeys(others, NOT_NAMED))
 
     left_out = ineligible(table, others, purpose.kinds)
@@ -213,9 +213,12 @@ def _find_named(table: Columns, named: Named) -> dict[str, tuple[str, ...]]:
     return used
 
 
-def _check_kinds(table: Columns, names: Sequence[str], purpose: Purpose) -> None:
-    for name, kind in zip(names, table.kinds(names), strict=True):
-        if kind is Kind.TEXT and kind not in purpose.kinds:
+def _check_kinds(table: Columns, roles: Roles, purpose: Purpose) -> None:
+    # A text file is parsed once for all the columns that are judged together.
+    names = list(roles.in_use())
+    kinds = dict(zip(names, table.kinds(names), strict=True))
+    for name in roles.of(purpose.role):
+        if kinds[name] is Kind.TEXT and Kind.TEXT not in purpose.kinds:
             raise InputError(
                 f"The column {name!r} of {table.name} holds text. To use it as {_one(purpose.role)}, "
                 "code it as numbers."

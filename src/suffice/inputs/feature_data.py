@@ -56,7 +56,8 @@ class FeatureData:
             return self._with_outcome(table)
         if _are_columns(self.scores, table):
             return self._with_own_scores(table, as_names(self.scores))
-        if self.scores is None or _is_same(self.scores, self.features):
+        # One table given twice, with no features named, is cut on its own scores.
+        if self.scores is None or (_is_same(self.scores, self.features) and as_names(self.columns)):
             return self._with_own_scores(table, self.score_names)
         return self._with_other_scores(table)
 

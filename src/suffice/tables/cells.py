@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -219,10 +219,9 @@ class FileCells:
         samples = {j: pl.Series(dtype=pl.String) for j in waiting}
         for chunk in self.reader.chunks(waiting):
             for j, cells in zip(waiting, chunk.columns, strict=True):
-                for filled in _filled_pieces(cells):
-                    if len(samples[j]) >= SAMPLE_CELLS:
-                        break
-                    samples[j] = pl.concat([samples[j], filled])
+                for piece in (cells.head(SAMPLE_CELLS), cells.slice(SAMPLE_CELLS)):
+                    if len(samples[j]) < SAMPLE_CELLS and not piece.dtype.is_nested():
+                        samples[j] = pl.concat([samples[j], _filled(piece).head(SAMPLE_CELLS)])
             if all(map(len, samples.values())):
                 break
         self._samples |= samples
@@ -290,11 +289,9 @@ def _seconds(cells: pl.Series) -> pl.Series:
     return cells.dt.total_seconds(fractional=True) if isinstance(cells.dtype, pl.Duration) else cells
 
 
-def _filled_pieces(cells: pl.Series) -> Iterator[pl.Series]:
-    for piece in (cells.head(SAMPLE_CELLS), cells.slice(SAMPLE_CELLS)):
-        if not piece.dtype.is_nested():
-            text = as_text(piece).str.strip_chars()
-            yield text.filter(~is_missing(text)).head(SAMPLE_CELLS)
+def _filled(cells: pl.Series) -> pl.Series:
+    text = as_text(cells).str.strip_chars()
+    return text.filter(~is_missing(text))
 
 
 def _quoted(cell: object) -> str:

@@ -33,6 +33,8 @@ _DATE_FORMATS = {datetime.date: "yyyy-mm-dd", datetime.datetime: "yyyy-mm-dd hh:
 
 def write_delimited(frames: Frames, path: Path | None, header: Sequence[str], separator: str) -> None:
     """Write to `path`, compressed as its ending says, or to standard output."""
+    if path is None and not hasattr(sys.stdout, "buffer"):
+        raise InputError("Standard output is closed, or takes only text as a notebook's does. Name a file.")
     with ExitStack() as stack:
         stream = sys.stdout.buffer if path is None else _open_compressed(path, stack)
         # The first rows are checked before anything is printed.
