@@ -14,14 +14,14 @@ from suffice.knees.outline import above_chord
 from suffice.knees.pooling import Groups
 from suffice.knees.scatter import MAD_TO_SD, median, student_quantile
 
-Kind = Literal["corner", "bend", "jump", "ramp"]
+ChangeKind = Literal["corner", "bend", "jump", "ramp"]
 
 
 @dataclass(frozen=True)
 class UnitChange:
     """One change, which happens between `start` and `stop`."""
 
-    kind: Kind
+    kind: ChangeKind
     place: float
     start: float
     stop: float
@@ -81,7 +81,21 @@ def list_changes(
                 last += 1
             changes.append(_joined(knots[at : last + 1], turns[at : last + 1]))
         at = last + 1
-    return _that_matter(changes, line, groups, config)
+    return _that_matter(_apart(changes), line, groups, config)
+
+
+def _apart(changes: list[UnitChange]) -> list[UnitChange]:
+    """Leave out what a jump or a ramp has reached over, once it was placed among the samples."""
+    shifts: list[UnitChange] = []
+    for change in changes:
+        if change.is_shift and (not shifts or shifts[-1].stop < change.start):
+            shifts.append(change)
+    knees = [
+        change
+        for change in changes
+        if not change.is_shift and not any(shift.start <= change.place <= shift.stop for shift in shifts)
+    ]
+    return sorted(shifts + knees, key=lambda change: change.place)
 
 
 def level_shift(
@@ -212,7 +226,7 @@ def _joined(knots: list[UnitChange], turns: Floats) -> UnitChange:
     intervals = np.tensordot(shares, [knot.intervals for knot in knots], 1)
     intervals += shares @ np.abs(places - place) * np.array([-0.5, 0.5])
     start, stop = knots[0].start, knots[-1].stop
-    kind: Kind = "bend" if stop - start > 2 * priors.LONGEST_RAMP else "corner"
+    kind: ChangeKind = "bend" if stop - start > 2 * priors.LONGEST_RAMP else "corner"
     return UnitChange(kind, place, start, stop, intervals.clip(0, 1), knots[0].concave)
 
 

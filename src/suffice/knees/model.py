@@ -7,7 +7,7 @@ import numpy as np
 
 from suffice.knees import priors
 from suffice.knees.broken_line import BrokenLine
-from suffice.knees.changes import Kind, UnitChange, knots_as_changes, level_shift, list_changes
+from suffice.knees.changes import ChangeKind, UnitChange, knots_as_changes, level_shift, list_changes
 from suffice.knees.config import Floats, RobustKneeConfig
 from suffice.knees.knot_search import least_squares_line
 from suffice.knees.outline import above_chord, turns_back
@@ -150,7 +150,7 @@ def _as_change(hypothesis: Hypothesis, groups: Groups, tails: Floats) -> UnitCha
     place, intervals = place_quantiles(hypothesis, tails)
     if groups.is_merged and hypothesis.vertex is None and hypothesis.places.size == 1:
         place = _farthest_sample(groups, hypothesis)
-    kind: Kind = "corner" if hypothesis.is_corner else "bend"
+    kind: ChangeKind = "corner" if hypothesis.is_corner else "bend"
     return UnitChange(kind, place, place, place, intervals, hypothesis.concave)
 
 
