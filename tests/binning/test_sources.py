@@ -78,7 +78,7 @@ def test_a_bad_cell_names_its_file_and_line(tmp_path):
     FRAME[:2000].assign(b=lambda frame: frame["b"].mask(frame.index == 1500)).to_csv(
         tmp_path / "gap.csv", index=False
     )
-    with pytest.raises(ValueError, match=r"'b'.*gap.csv, line 1502"):
+    with pytest.raises(ValueError, match=r"gap.csv, line 1502, column 'b': the cell is empty"):
         sf.fit_quantizer(tmp_path / "gap.csv", n_bins=4, weights="weight")
 
 
