@@ -9,6 +9,7 @@ from suffice.binning.kernels.borders import runners_up
 from suffice.binning.layout import COUNT, WEIGHT, Coordinates, Rows, empty_bins
 from suffice.compiled.planes import highest_planes
 from suffice.compiled.sizes import TILE
+from suffice.core import progress
 from suffice.core.arrays import Floats, Singles
 from suffice.core.lazy_matrix import is_lazy
 from suffice.core.workers import Workers
@@ -76,7 +77,7 @@ class LiftedPlanes:
         """Solve for all lifts together, which leaves the bins that floors hold up near them."""
         if not self.meet(Floors()):
             # A bin without rows or weight has no borders to measure, so it bids for some.
-            self.settle(Floors())
+            self._auction(Floors(), 1.0, len(self.planes))
         if not floors:
             self.lifts[:] = 0.0
             return
@@ -103,28 +104,34 @@ class LiftedPlanes:
                 return True
             # Neighbours at their floor take rows from each other, so later bids overshoot a little.
             surplus = 1 + np.clip(spare, 0.0, MOST_SURPLUS) * (attempt / AUCTION_ROUNDS) ** 2
-            for part in passes.slices(BIDS_PER_BIN * len(self.planes), self.rows.tiles.size // 8):
-                ending = transport.auction(
-                    passes.tiles_only(self.rows),
-                    self.coords,
-                    self.planes,
-                    self.labels,
-                    self.bins.totals,
-                    self.lifts,
-                    floors.weight,
-                    floors.effective_rows,
-                    surplus,
-                    part.start,
-                    part.stop - part.start,
-                )
-                if ending != transport.SHORT:
-                    break
-            if is_lazy(self.rows.scores):  # then the auction has kept the weights' totals alone
-                self._recount()
-            self._reassign()
-            if ending == transport.STUCK:
+            if self._auction(floors, surplus, BIDS_PER_BIN * len(self.planes)) == transport.STUCK:
                 return False
         return self.meet(floors)
+
+    def _auction(self, floors: Floors, surplus: float, n_bids: int) -> int:
+        # A call begins with a pass over all planes, so it makes at least as many bids as there are.
+        size = max(passes.SPAN_WORK // self.rows.tiles.size, len(self.planes))
+        for made in range(0, n_bids, size):
+            progress.report("giving the last rows to {} bins", len(self.planes))
+            ending = transport.auction(
+                passes.tiles_only(self.rows),
+                self.coords,
+                self.planes,
+                self.labels,
+                self.bins.totals,
+                self.lifts,
+                floors.weight,
+                floors.effective_rows,
+                surplus,
+                made,
+                min(size, n_bids - made),
+            )
+            if ending != transport.SHORT:
+                break
+        if is_lazy(self.rows.scores):  # then the auction has kept the weights' totals alone
+            self._recount()
+        self._reassign()
+        return ending
 
     def _recount(self) -> None:
         self.bins.totals[:] = passes.count_totals(

@@ -36,6 +36,7 @@ MOST_IDLE_SWEEPS = 50  # that move rows for gains lost in rounding, and so could
 # Sorting rows by their border pays if it saves this many multiply-adds a step, beyond these few a row.
 WORTH_SORTING, FEW_PRODUCTS = 1 << 19, 64
 DEAR_METRIC = 1 << 15  # multiply-adds, past which updating it after a move beats deriving it
+DEAR_PER_ROW = 256
 NO_VALUES = np.empty(0)
 
 
@@ -136,6 +137,9 @@ class Labelling:
     def _round(self, rows: Rows, labels: Labels, margins: Singles) -> int:
         """Act on one screen of some rows, and return how many moved."""
         flagged = passes.at_most(margins, 0.0, 1024)
+        if self.bins.means.size * len(self.coords.base) > max(DEAR_METRIC, len(labels) * DEAR_PER_ROW):
+            # Each Lloyd step or border would derive the metric, and with so few rows a bin gain little.
+            return self.make_moves(rows, labels, flagged)
         if len(flagged) > max(CROWD * len(labels), DRIFT) and (moved := self._lloyd(rows, labels)):
             return moved
         if len(flagged) > MANY:

@@ -23,7 +23,8 @@ from suffice.rules.cuts import Cut, CutRule, descend, goes_high
 MOST_ROWS, MOST_GAPS = 100_000, 255
 MOST_FEATURES = 32  # with more, only a shortlist is searched,
 SPARE_FEATURES = 3  # to which each stage adds a feature for every leaf, and this many more
-OTHER_ROOTS, SHORTLISTED_ROOTS = 2, 4
+OTHER_ROOTS = 2
+SHORTLISTED_ROOTS = 3  # that are tried, of which one is grown in full
 FEW_POINTS = 64
 TRANSPOSED_ROWS = 256  # at once, which keeps the copy within the processor's cache
 MOST_SWEEPS, GAIN = 4, 1e-5
@@ -68,7 +69,9 @@ class TreeSearch:
         if n_bins > 2 or len(trees[0].cuts) < n_bins - 1:
             roots = self._median_cuts()[: SHORTLISTED_ROOTS if is_wide else None]
             small_trees = sorted((self._grow([root], min(n_bins, 4)) for root in roots), key=_size_and_value)
-            trees += [self._grow(small.cuts, n_bins) for small in small_trees[-OTHER_ROOTS:]]
+            trees += [
+                self._grow(small.cuts, n_bins) for small in small_trees[-1 if is_wide else -OTHER_ROOTS :]
+            ]
         if self.floors and max(len(tree.cuts) for tree in trees) < n_bins - 1:
             trees.append(self._grow([], n_bins, evenly=True))
         most = max(len(tree.cuts) for tree in trees) + 1
