@@ -26,6 +26,8 @@ Outcome = TypeVar("Outcome")
 
 # A span is the rows of one kernel call: enough to hide the call's cost, few enough to stop promptly.
 SPAN_ROWS, SPAN_WORK = 1 << 15, 1 << 28
+# Threads take turns to start each call, so once there are spans enough to share, they grow.
+ENOUGH_SPANS, MOST_SPAN_ROWS = 16, 1 << 17
 STEP_WORK = 1 << 24  # past this, a Lloyd step is worth sharing among threads
 USUAL_CHOICES = 3
 CACHE_LINE = 64
@@ -36,7 +38,8 @@ def over_spans(
 ) -> list[Outcome]:
     """Apply `task` to consecutive parts of `rows`, given the multiply-adds that one row costs."""
     n_rows = len(rows.scores)
-    size = min(SPAN_ROWS, padded(SPAN_WORK // per_row, TILE))
+    usual = min(max(n_rows // ENOUGH_SPANS, SPAN_ROWS), MOST_SPAN_ROWS)
+    size = padded(min(usual, SPAN_WORK // per_row), TILE)
     if n_rows <= size and not is_lazy(rows.scores):
         return [task(rows, slice(0, None))]
 
@@ -240,6 +243,17 @@ def at_most(margins: Singles, limit: float, expected: int) -> Positions:
     positions = np.empty(expected, np.int64)
     count = exchange.collect(margins, limit, positions)
     return positions[:count] if count <= expected else at_most(margins, limit, count)
+
+
+def all_at_most(margins: Singles, limit: float, share: float, workers: Workers) -> Positions:
+    """Do as `at_most` on every core, expecting this share of the rows."""
+    if len(margins) <= 2 * MOST_SPAN_ROWS:
+        return at_most(margins, limit, int(share * len(margins)))
+
+    def collect(start: int) -> Positions:
+        return start + at_most(margins[start : start + MOST_SPAN_ROWS], limit, int(share * MOST_SPAN_ROWS))
+
+    return np.concatenate(workers.map(collect, range(0, len(margins), MOST_SPAN_ROWS), 32 * len(margins)))
 
 
 def rough_quantile(margins: Singles, share: float) -> float:

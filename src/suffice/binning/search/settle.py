@@ -161,9 +161,8 @@ class Labelling:
         )
         if n_rows <= FEW_ROWS:
             return 0
-        near = passes.at_most(
-            margins, max(passes.rough_quantile(margins, share), 0.0), int(1.5 * share * n_rows)
-        )
+        limit = max(passes.rough_quantile(margins, share), 0.0)
+        near = passes.all_at_most(margins, limit, 1.5 * share, self.workers)
         if len(near) > 4 * share * n_rows:
             return 0
         border = passes.take(rows, near, self.coords, self.workers)
