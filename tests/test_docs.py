@@ -1,6 +1,7 @@
 """Every example in the manual runs, in order, in an empty folder for each page.
 
-A `text` block straight after an example is what that prints. With UPDATE_MANUAL=1 it is written anew.
+A `text` block straight after an example is what that prints, and a picture beside a page is one that it
+saves. With UPDATE_MANUAL=1 both are written anew.
 """
 
 import doctest
@@ -8,6 +9,7 @@ import io
 import os
 import re
 import shlex
+import shutil
 from contextlib import redirect_stdout
 from importlib import import_module
 from pathlib import Path
@@ -69,8 +71,12 @@ def test_examples_run(page, tmp_path, monkeypatch):
 
     text = BLOCK.sub(checked, page.read_text("utf-8"))
     pyplot.close("all")
+    pictures = re.findall(r"\]\(([\w-]+\.png)\)", text)
+    assert all(Path(picture).exists() for picture in pictures)
     if updating:
         page.write_text(text, "utf-8")
+        for picture in pictures:
+            shutil.copy(picture, page.parent)
 
 
 def test_every_public_name_loads():

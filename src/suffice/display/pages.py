@@ -5,11 +5,11 @@ import io
 import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
-from importlib.metadata import version
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from suffice import __version__
 from suffice.core.files import PathLike, write_text
 from suffice.display.summary import Summary, cell
 
@@ -48,7 +48,7 @@ def write_report(
         summary=summary,
         pictures={caption: _picture(draw) for caption, draw in plots.items()},
         command=shlex.join(command),
-        version=version("suffice"),
+        version=__version__,
     )
     write_text(path, text, inputs)
 
