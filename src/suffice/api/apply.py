@@ -44,6 +44,13 @@ class AppliedRule(Result):
         The selection of the rows that were written.
     fitted_where : str or None
         The selection on which the rule was fitted. It is applied only if it is also `where`.
+
+    Examples
+    --------
+    >>> import pathlib, suffice as sf
+    >>> _ = pathlib.Path("ages.csv").write_text("age\\n12\\n40\\n70\\n")
+    >>> sf.apply_rule(sf.EdgeRule([18], ["age"]), "ages.csv", "binned.csv").bin_rows
+    {'bin': [1, 2]}
     """
 
     output: str

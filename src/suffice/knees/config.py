@@ -40,6 +40,14 @@ class RobustKneeConfig:
         The confirmation's most folds, and the gains over a straight line that it asks for.
     random_seed : int
         Seeds the pairs that the confirmation samples in a window of over 1,000 points, and nothing else.
+
+    Examples
+    --------
+    >>> import numpy as np, suffice as sf
+    >>> x = np.arange(60)
+    >>> y = np.interp(x, [0, 20, 59], [0, 10, 12]) + np.random.default_rng(0).normal(0, 0.05, 60)
+    >>> sf.robust_knee(x, y, config=sf.RobustKneeConfig(min_probability=0.99)).knee_x
+    20
     """
 
     x_scale: Scale = "linear"

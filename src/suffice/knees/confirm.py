@@ -104,6 +104,15 @@ def confirm_segmented_model(
     Returns
     -------
     SegmentEvidence
+
+    Examples
+    --------
+    >>> import numpy as np, suffice as sf
+    >>> x = np.arange(60)
+    >>> y = np.interp(x, [0, 20, 59], [0, 10, 12]) + np.random.default_rng(0).normal(0, 0.05, 60)
+    >>> curve = sf.PreparedCurve(x_norm=x / 59, y_scaled=y / 12)
+    >>> sf.confirm_segmented_model(curve, 20 / 59, sf.RobustKneeConfig()).passes
+    True
     """
     if not isinstance(prepared, PreparedCurve):
         raise InputError(f"prepared must be a PreparedCurve, not {type(prepared).__name__}.")

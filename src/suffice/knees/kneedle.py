@@ -52,6 +52,13 @@ class KneeLocator:
         Every knee, in the order found. Each of these eight names also exists with ``elbow`` for ``knee``.
     x, y, N, Ds_y, x_normalized, y_normalized, x_difference, y_difference, maxima_indices, minima_indices, Tmx
         The working arrays, as in kneed.
+
+    Examples
+    --------
+    >>> import suffice as sf
+    >>> inertia = [90, 52, 25, 9, 8, 7.2, 6.6, 6.1, 5.7, 5.4]
+    >>> int(sf.KneeLocator(range(1, 11), inertia, curve="convex", direction="decreasing").knee)
+    4
     """
 
     def __init__(

@@ -24,7 +24,16 @@ Interval = tuple[Any, Any]
 
 @dataclass(frozen=True)
 class Knee:
-    """One of several knees, or a candidate for one. The fields mean what they do in `KneeResult`."""
+    """One of several knees, or a candidate for one. The fields mean what they do in `KneeResult`.
+
+    Examples
+    --------
+    >>> import numpy as np, suffice as sf
+    >>> x = np.arange(60)
+    >>> y = np.interp(x, [0, 20, 59], [0, 10, 12]) + np.random.default_rng(0).normal(0, 0.05, 60)
+    >>> [knee.knee_x for knee in sf.robust_knees(x, y).knees]
+    [20]
+    """
 
     knee_x: Any
     knee_y: float
@@ -53,6 +62,14 @@ class Change:
         The slopes of the segments beside it.
     shift : float
         The change in y over a jump or a ramp, and 0 at a knee.
+
+    Examples
+    --------
+    >>> import numpy as np, suffice as sf
+    >>> x = np.arange(90)
+    >>> y = np.minimum(x, 20) / 2 + 5 * (x >= 60) + np.random.default_rng(0).normal(0, 0.05, 90)
+    >>> [change.kind for change in sf.robust_knees(x, y).changes]
+    ['corner', 'jump']
     """
 
     kind: Literal["corner", "bend", "jump", "ramp"]
@@ -79,6 +96,14 @@ class Segment:
         places being fitted. Per unit of x, per day for dates, and in decades on a log axis.
     ci90, interval : tuple of float
         The intervals for `slope`, at 90% and at the result's `confidence`.
+
+    Examples
+    --------
+    >>> import numpy as np, suffice as sf
+    >>> x = np.arange(60)
+    >>> y = np.interp(x, [0, 20, 59], [0, 10, 12]) + np.random.default_rng(0).normal(0, 0.05, 60)
+    >>> [round(segment.slope, 2) for segment in sf.robust_knees(x, y).segments]
+    [0.5, 0.05]
     """
 
     start: Any
@@ -270,6 +295,15 @@ class KneeResult(CurveResult):
         What each column of a table was used for.
     warnings : tuple of str
         What a reader of the result should know.
+
+    Examples
+    --------
+    >>> import numpy as np, suffice as sf
+    >>> x = np.arange(60)
+    >>> y = np.interp(x, [0, 20, 59], [0, 10, 12]) + np.random.default_rng(0).normal(0, 0.05, 60)
+    >>> knee = sf.robust_knee(x, y)
+    >>> knee.is_clear, knee.knee_x, knee.kind
+    (True, 20, 'corner')
     """
 
     knee_x: Any = None
@@ -340,6 +374,15 @@ class KneesResult(CurveResult):
         y less `predict(x)`, row by row.
     n_points, n_missing, outlier_indices, warnings
         How many rows were usable, how many were not, which were set aside, and what a reader should know.
+
+    Examples
+    --------
+    >>> import numpy as np, suffice as sf
+    >>> x = np.arange(90)
+    >>> y = np.minimum(x, 20) / 2 + 5 * (x >= 60) + np.random.default_rng(0).normal(0, 0.05, 90)
+    >>> found = sf.robust_knees(x, y)
+    >>> [knee.knee_x for knee in found.knees], len(found.level_shifts), len(found.segments)
+    ([20], 1, 3)
     """
 
     knees: tuple[Knee, ...] = ()

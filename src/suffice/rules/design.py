@@ -90,6 +90,17 @@ class CategoryRule(Rule):
         How an event's fold is told. Without it, every event meets the mean of the folds' models.
     ranges
         The values that it was trained on. It warns of data far from them.
+
+    Examples
+    --------
+    >>> import suffice as sf
+    >>> from suffice.samples import collisions
+    >>> events = collisions(2000)
+    >>> design = sf.design_categories(
+    ...     events, "process", signal="signal", weights="weight", n_bins=4, columns="mass", classifier=None
+    ... )
+    >>> design.rule.names, design.rule.assign({"mass": [1e-3]}).tolist()
+    (('mass',), [0])
     """
 
     names: Names

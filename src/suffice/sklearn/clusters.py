@@ -39,6 +39,15 @@ class ClusterCount(Result):
         The log of how many times more inertia unclustered rows keep, and its standard deviation by chance.
     elbow : KneeResult
         The elbow of the inertias on a log axis, for comparison. It decides nothing.
+
+    Examples
+    --------
+    >>> from sklearn.cluster import KMeans
+    >>> from sklearn.datasets import make_blobs
+    >>> from suffice.sklearn import choose_n_clusters
+    >>> points = make_blobs(90, centers=[[0, 0], [9, 0], [0, 9]], random_state=0)[0]
+    >>> choose_n_clusters(KMeans(random_state=0), points, range(1, 7)).clusterer.cluster_centers_.shape
+    (3, 2)
     """
 
     n_clusters: int | None

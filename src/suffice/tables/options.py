@@ -47,6 +47,12 @@ class ReadOptions:
         The sheet to read from a workbook.
     tree
         The tree or RNTuple to read from a ROOT file.
+
+    Examples
+    --------
+    >>> import suffice as sf
+    >>> sf.ReadOptions(separator="semicolon", decimal="comma").separator
+    ';'
     """
 
     separator: str | None = None
