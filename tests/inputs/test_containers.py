@@ -26,6 +26,7 @@ HOLDERS = {
     "xarray on dask": lambda: xr.DataArray(SCORES).chunk(50),
     "xarray dataset": lambda: xr.Dataset.from_dataframe(FRAME),
     "arrow table": lambda: pa.table(FRAME),
+    "arrow with an index": lambda: pa.table(FRAME.set_index(FRAME["a"].rename("time") + 1)),
     "arrow batch": lambda: pa.RecordBatch.from_pandas(FRAME),
     "lazy polars": lambda: pl.from_pandas(FRAME).lazy(),
     "awkward records": lambda: ak.Array(FRAME.to_dict("list")),

@@ -382,3 +382,8 @@ def test_closed_streams_end_in_a_message_or_in_silence(monkeypatch, capsys):
     monkeypatch.setattr("sys.stdout", None)
     with pytest.raises(sf.InputError, match="Standard output is closed"):
         sf.apply_rule(sf.EdgeRule([0], ["a"]), "t.csv", "-")
+
+
+def test_a_report_takes_a_budget():
+    budget = sf.choose_n_bins(SCORES, max_bins=5)
+    assert sf.information_report(SCORES, budget).efficiency == pytest.approx(budget.report.efficiency)

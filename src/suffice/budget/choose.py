@@ -73,6 +73,11 @@ class BinBudget(TableResult):
         return self.quantizers[self.n_bins]
 
     @property
+    def rule(self) -> Quantizer:
+        """The same, under the name that every fit gives its rule."""
+        return self.quantizer
+
+    @property
     def report(self) -> InformationReport:
         """The recommended rule's report on all rows."""
         return self._assessment.report

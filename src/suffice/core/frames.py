@@ -20,8 +20,9 @@ _KINDS = {"b": Kind.FLAG, "M": Kind.DATE, "U": Kind.TEXT, "V": Kind.NESTED}
 class MemoryColumns(Columns):
     """Columns stay as their library holds them, and each is converted when it is asked for."""
 
-    def __init__(self, given: Mapping[str, Any], name: str) -> None:
+    def __init__(self, given: Mapping[str, Any], name: str, indices: Collection[str] = ()) -> None:
         self.name = name
+        self._indices = indices
         self.given = given
         self.columns = list(given)
         self._kinds: dict[str, Kind] = {}
@@ -42,6 +43,9 @@ class MemoryColumns(Columns):
     def head(self, columns: Sequence[str], n_rows: int) -> Floats:
         firsts = {name: _first_rows(self.given[name], n_rows) for name in columns}
         return MemoryColumns(firsts, self.name).matrix(columns)
+
+    def named_indices(self) -> Collection[str]:
+        return self._indices
 
     def views(self, columns: Sequence[str]) -> list[NDArray[Any]]:
         """Return columns in their own types, which copies none that is a plain array of numbers."""
@@ -111,7 +115,13 @@ def memory_columns(data: Any, what: str) -> Columns | None:
     if isinstance(data, Columns):
         return data
     given = named_columns(data, what)
-    return None if given is None else MemoryColumns(given, what)
+    if given is None:
+        return None
+    # An Arrow table holds the index of the pandas frame that it was made from as columns.
+    is_arrow = hasattr(type(data), "column_names")
+    pandas_notes = getattr(getattr(data, "schema", None), "pandas_metadata", None) if is_arrow else None
+    indices = pandas_notes["index_columns"] if pandas_notes else ()
+    return MemoryColumns(given, what, [name for name in indices if isinstance(name, str)])
 
 
 def named_columns(data: Any, what: str) -> dict[str, Any] | None:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from suffice.binning.reports.assess import Labeller, given_labels
 from suffice.binning.reports.results import Fit
+from suffice.budget.choose import BinBudget
 from suffice.core.arrays import Labels
 from suffice.core.blocks import Block, MemorySource, Source
 from suffice.core.checks import whole_number
@@ -40,10 +41,10 @@ def open_labelled(
     scores: Any, labels: Any, weights: Any, columns: ColumnNames, n_bins: int | None, workers: Workers
 ) -> Labelled:
     n_bins = None if n_bins is None else whole_number("n_bins", n_bins, 1, MOST_BINS)
-    rule = labels.rule if isinstance(labels, Fit) else labels
+    rule = labels.rule if isinstance(labels, Fit | BinBudget) else labels
     if isinstance(rule, Rule):
         dataset = _open_for_rule(
-            scores, rule, weights, columns, labels.roles if isinstance(labels, Fit) else Roles()
+            scores, rule, weights, columns, labels.roles if isinstance(labels, Fit | BinBudget) else Roles()
         )
         return Labelled(dataset.source, rule.label_block, rule.n_bins, dataset.roles)
     table = None if isinstance(scores, ScoreTable) else open_columns(scores, "scores")
