@@ -217,3 +217,38 @@ def test_inputs_are_never_overwritten_and_a_failure_leaves_nothing(tmp_path, mon
 )
 def test_public_cards_have_combines_limit(path, mass, limit):
     assert rebin(MODELS / path, mass=mass).before.limit == pytest.approx(limit, rel=0.005)
+
+
+def test_two_shapes_lines_for_one_column_are_refused(card):
+    with pytest.raises(InputError, match=r"Line 11 .* line 10 already gives the shapes"):
+        with_lines(card, FAKE="FAKE\nshapes * count FAKE")
+
+
+def test_a_comment_ends_only_with_its_line(card):
+    assert with_lines(card, "# was:\f old lnN 2 2 2 2 2 2").sigma == with_lines(card).sigma
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        (["q rateParam one top 1 [5,0]"], "lower end first"),
+        (["q unif 1 0 - 0.1 - - - -"], "lower end first"),
+        (["q gmN -1 - - - - - 1"], "cannot hold -1 events"),
+        (["q rateParam one top (1/@0) z", "z extArg 0"], "divides by 'z'"),
+    ],
+)
+def test_numbers_that_make_no_fit_are_refused(card, lines, message):
+    with pytest.raises(InputError, match=message):
+        with_lines(card, *lines)
+
+
+def test_data_under_another_name_are_not_left_behind(card):
+    with pytest.raises(InputError, match="no histogram 'h_data_obs'"):
+        with_lines(card, **{"shapes data_obs two": "shapes Data two"})
+
+
+def test_a_rate_that_is_not_the_sum_of_its_histogram_is_named(card):
+    def is_named(result):
+        return any("'top in one' is not its histogram's sum" in warning for warning in result.warnings)
+
+    assert is_named(with_lines(card, **{"-1  -1  0": "-1  99  0"})) and not is_named(with_lines(card))

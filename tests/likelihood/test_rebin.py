@@ -5,6 +5,7 @@ import dataclasses
 import gzip
 import itertools
 import json
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -295,3 +296,47 @@ def test_two_signals_are_both_kept():
 def test_a_public_model_with_placeholder_bins():
     found = rebin(MODELS / "agc_ttbar_ml.json.gz", min_effective_rows=0)
     assert found.before.sigma == pytest.approx(0.0550004, rel=1e-5) and found.n_bins < 120
+
+
+def test_a_saved_merge_is_refused_for_other_bins(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    Path("merge.json").write_text(json.dumps(rebin(SPEC, n_bins=5).to_dict()))
+    Path("finer.json").write_text(json.dumps(random_workspace(3, (12, 6))))
+    assert run(["rebin", "finer.json", "--like", "merge.json"]) == 2
+    assert "12 bins in this model, and 9" in capsys.readouterr().err
+
+
+def test_a_report_that_fails_leaves_no_model_behind(tmp_path, monkeypatch):
+    def fail(*_):
+        raise InputError("The disk is full.")
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys.modules["suffice.cli.rebin"], "write_page", fail)
+    Path("in.json").write_text(json.dumps(SPEC))
+    assert run(["rebin", "in.json", "--bins", "5", "--output", "out.json", "--report", "r.html"]) == 2
+    assert [path.name for path in tmp_path.iterdir()] == ["in.json"]
+
+
+def test_a_patch_set_fits_only_the_workspace_of_its_digest():
+    background, patch = background_and_patch()
+    digests = {"sha256": pyhf.utils.digest(background)}
+    grid = {"metadata": {"digests": digests}, "patches": [{"metadata": {"name": "x"}, "patch": patch}]}
+    assert rebin(background, patch=grid, n_bins=5).sigma == rebin(background, patch=patch, n_bins=5).sigma
+    background["channels"][0]["samples"][0]["data"][0] += 1
+    with pytest.raises(InputError, match="made for another workspace"):
+        rebin(background, patch=grid)
+
+
+def test_a_shapefactor_whose_channels_are_kept_brings_no_warning():
+    spec = random_workspace(2, (7, 7))
+    plain = copy.deepcopy(SPEC["channels"][0]["samples"][0])
+    spec["channels"].append({"name": "other", "samples": [{**plain, "modifiers": []}]})
+    firsts = {"SR": list(range(7)), "CR": list(range(7)), "other": [0]}
+    assert not any("fake a gain" in warning for warning in rebin(spec, firsts=firsts).warnings)
+
+
+def test_reversed_bounds_are_refused():
+    spec = copy.deepcopy(SPEC)
+    spec["measurements"][0]["config"]["parameters"].append({"name": "k", "bounds": [[5, 0]]})
+    with pytest.raises(InputError, match="lower one first"):
+        rebin(spec)

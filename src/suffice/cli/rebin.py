@@ -1,13 +1,11 @@
 """`suffice rebin`."""
 
-from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from suffice.cli.options import Words, names, number_or_auto
 from suffice.cli.output import AsJson, Report, check_outputs, show, write_page
-
-MOST_PICTURES = 24
+from suffice.core.files import all_or_nothing
 
 
 def rebin(
@@ -75,14 +73,12 @@ def rebin(
         keep=names(keep, list(source.sizes)),
         min_weight=min_weight,
         min_effective_rows=min_effective_rows,
-        firsts=read_firsts(like) if like else None,
+        firsts=read_firsts(like, source) if like else None,
     )
     summary = result.summary().extended([("Written", ", ".join(map(str, written)))] if written else [])
-    if output:
-        result.save(output, inputs)
-    if report:
-        plots: dict[str, Any] = {"Loss against the number of bins": result.plot}
-        for name in [name for name, size in source.sizes.items() if size > 1][:MOST_PICTURES]:
-            plots[f"Old and new bins of {name}"] = partial(result.plot_channel, name)
-        write_page(report, summary, plots, inputs)
+    with all_or_nothing():
+        if output:
+            result.save(output, inputs)
+        if report:
+            write_page(report, summary, result.plots(), inputs)
     show(summary, result.to_dict(), as_json)

@@ -1,5 +1,6 @@
 """The text of a datacard, as data. Nothing in it is ever executed."""
 
+import io
 import math
 import re
 from collections.abc import Iterator
@@ -68,6 +69,7 @@ class Card:
     formulas: dict[str, tuple[float, dict[str, float]]] = field(default_factory=dict)
     bin_errors: dict[str, BinErrors] = field(default_factory=dict)
     varied: dict[Column, set[str]] = field(default_factory=dict)  # also those that an edit drops
+    has_observation: bool = False
 
     @property
     def channels(self) -> list[str]:
@@ -100,7 +102,8 @@ class Card:
 
 
 def parse(text: str, name: str) -> Card:
-    card = Card(text.splitlines(keepends=True))
+    # Unlike str.splitlines, this does not end a comment at a form feed or a Unicode separator.
+    card = Card(io.StringIO(text, newline="").readlines())
     rows = ((number, words) for number, line in enumerate(card.lines) if (words := _words(line)))
     heads: dict[str, list[list[str]]] = {"bin": [], "process": []}
     for number, words in rows:
@@ -109,6 +112,8 @@ def parse(text: str, name: str) -> Card:
                 _read_shapes(card, number, words)
             elif words[0] in heads:
                 heads[words[0]].append(words[1:])
+            elif words[0].lower() == "observation":
+                card.has_observation = True
             elif words[0] == "rate":
                 _read_columns(card, heads, words[1:])
                 break
@@ -128,6 +133,7 @@ def parse(text: str, name: str) -> Card:
 
 
 def _words(line: str) -> list[str]:
+    line = line.removeprefix("\N{BYTE ORDER MARK}")
     return [] if line.startswith("--") else line.partition("#")[0].split()
 
 
@@ -153,6 +159,8 @@ def _range(words: list[str]) -> tuple[float, float]:
     if not words:
         return -math.inf, math.inf
     low, _, high = "".join(words).strip("[]").partition(",")
+    if _number(low) > _number(high):
+        raise InputError(f"the range [{low},{high}] must have its lower end first.")
     return _number(low), _number(high)
 
 
@@ -170,7 +178,13 @@ def _read_shapes(card: Card, number: int, words: list[str]) -> None:
             f"the shapes {' '.join(words[3:5])!r} are not plain histograms in a ROOT file. The bins of a "
             "RooWorkspace, a tree or a data frame cannot be merged."
         )
-    card.shapes[Column(words[2], words[1])] = ShapesLine(number, words[3:6])
+    column = Column(words[2], words[1])
+    if column in card.shapes:
+        raise InputError(
+            f"line {card.shapes[column].number + 1} already gives the shapes of {column.process!r} in "
+            f"{column.channel!r}. Keep one of the two."
+        )
+    card.shapes[column] = ShapesLine(number, words[3:6])
 
 
 def _read_columns(card: Card, heads: dict[str, list[list[str]]], rates: list[str]) -> None:
@@ -230,10 +244,12 @@ def _add_effects(card: Card, name: str, kind: str, entries: dict[Column, str], a
         elif kind == "gmN":
             # Combine starts from one event more than the sideband holds.
             events = _number(arguments[0]) + 1
+            if events < 1:
+                raise InputError(f"the sideband of {name!r} cannot hold {arguments[0]} events.")
             parameter.width, parameter.is_poisson = events**-0.5, True
             card.rates[column] = events * values[0]
     if kind == "unif":
-        parameter.lower, parameter.upper = map(_number, arguments)
+        parameter.lower, parameter.upper = _range([",".join(arguments)])
         parameter.nominal = (parameter.lower + parameter.upper) / 2
 
 

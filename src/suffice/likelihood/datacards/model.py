@@ -75,6 +75,8 @@ def _process(card: Card, column: Column, histogram: Histogram | None) -> Process
         constant, own = card.factors(name)
         yields, variances = constant * yields, constant**2 * variances
         powers |= {key: powers.get(key, 0.0) + power for key, power in own.items()}
+    if zeros := [name for name, power in powers.items() if power < 0 and not card.parameters[name].nominal]:
+        raise InputError(f"A rateParam of {column.process!r} divides by {zeros[0]!r}, which starts at 0.")
     scale = math.prod((card.parameters[name].nominal or 1.0) ** power for name, power in powers.items())
     return Process(column, yields, variances, powers, scale, column.process in card.signals)
 

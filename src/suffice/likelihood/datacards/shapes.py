@@ -65,13 +65,13 @@ class ShapeFiles:
         self._names: dict[str, tuple[Any, dict[str, None]]] = {}
 
     def histograms(self) -> dict[Key, Histogram]:
-        """Read all that the card names, for its mass. Only those that a fit needs must be there."""
+        """Read all that the card names, for its mass. Those that a fit needs, and any data, must be there."""
         found = {}
         for column in [*self.card.rates, *(Column(channel, DATA) for channel in self.card.channels)]:
             line = self.card.shapes_line(column)
             if line is None:
                 continue
-            is_used = bool(self.card.rates.get(column))
+            is_used = bool(self.card.rates.get(column, self.card.has_observation))
             effects = self.card.effects.get(column, [])
             needed = {
                 "",
@@ -155,7 +155,9 @@ class ShapeFiles:
                 if path is None:
                     raise InputError(f"The card names the shapes file {name}, which is not in {self.folder}.")
                 # uproot gets an open file, so that it never reads a name as a URL.
-                file = self.stack.enter_context(uproot.open(self.stack.enter_context(path.open("rb"))))
+                stream = self.stack.enter_context(path.open("rb"))
+                # Handing each small histogram to a thread costs more than reading it.
+                file = self.stack.enter_context(uproot.open(stream, use_threads=False))
                 self._names[name] = file, dict.fromkeys(file.keys(cycle=False))
             self.opened[path.resolve()] = file
         return self._names[name]

@@ -13,7 +13,7 @@ import numpy as np
 from suffice.core.arrays import Floats
 from suffice.core.errors import InputError, listing
 from suffice.core.files import PathLike, atomic_path
-from suffice.likelihood.datacards.card import Card, parse
+from suffice.likelihood.datacards.card import Card, Column, parse
 from suffice.likelihood.datacards.model import to_model
 from suffice.likelihood.datacards.shapes import (
     Histogram,
@@ -83,7 +83,19 @@ class Datacard(Source):
             cautions.append(
                 f"The figures take the shapeN {listing(names)} as shape, so Combine's may differ."
             )
+        if others := [
+            f"{column.process} in {column.channel}" for column in card.rates if self._is_rescaled(column)
+        ]:
+            cautions.append(
+                f"The rate of {listing(others)} is not its histogram's sum. The figures follow the rate, "
+                "as Combine does only with --X-no-check-norm."
+            )
         return AsimovFigures(to_model(card, self.histograms, self.sizes), cautions)
+
+    def _is_rescaled(self, column: Column) -> bool:
+        """Whether a rate is further from its histogram's sum than Combine allows."""
+        rate, histogram = self.card.rates[column], self.histograms.get(Key(column))
+        return histogram is not None and rate > 0 and abs(histogram.values.sum() - rate) > 0.01 * max(rate, 1)
 
     @cached_property
     def model(self) -> Model:

@@ -70,13 +70,14 @@ class Comparison:
                 f"The floors on each bin's background make the {FIGURE_TITLES[name]} {costs[name]:.0%} "
                 "worse. Simulate more, or lower min_effective_rows or min_weight if you trust sparser bins."
             )
-        if any(len(group) > 1 for group in self.before.tied) and self.before.sizes != self.after.sizes:
+        tied = [group[0] for group in self.before.tied if len(group) > 1]
+        if any(self.after.sizes[name] < self.before.sizes[name] for name in tied):
             found.append(
                 "Merging removes parameters of a shared shapefactor, which assumes that the shape within "
                 "each new bin is known. That can fake a gain: keep those channels if it is not so."
             )
         widths = [high - low for low, high in (old.interval, new.interval)]
-        if math.isfinite(widths[0]) and widths[1] / widths[0] - 1 > worsening(new, old)["sigma"] + NOTABLE:
+        if math.isfinite(sum(widths)) and widths[1] / widths[0] - 1 > worsening(new, old)["sigma"] + NOTABLE:
             found.append(
                 f"The 68% interval widens by {widths[1] / widths[0] - 1:.0%}, which is more than σ(μ) does: "
                 "the likelihood is far from a parabola. Keep more bins if you quote the interval."

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from suffice.core.errors import InputError
 from suffice.likelihood.datacards.source import Datacard
 from suffice.likelihood.merging.sources import Source, TemplateSource
@@ -43,12 +45,21 @@ def read_model(
     return TemplateSource(model if isinstance(model, Templates) else model.templates)
 
 
-def read_firsts(path: Path) -> Any:
-    """Read a merge from what `suffice rebin --json` printed."""
+def read_firsts(path: Path, source: Source) -> Any:
+    """Read a merge from what `suffice rebin --json` printed, if that was of the same bins as `source` has."""
     saved = read_json(path)
-    if not isinstance(saved, dict) or "firsts" not in saved:
-        raise InputError(f"{path} has no firsts. It must be what an earlier suffice rebin --json printed.")
-    return saved["firsts"]
+    try:
+        firsts, sizes = saved["firsts"], dict(saved["old_bins"])
+        edges = {
+            name: np.array(own, np.float64).reshape(sizes[name] + 1)
+            for name, own in saved["old_edges"].items()
+        }
+    except (AttributeError, KeyError, TypeError, ValueError):
+        raise InputError(
+            f"{path} must be what an earlier suffice rebin --json printed, with its firsts and old_bins."
+        ) from None
+    source.require_bins(sizes, edges)
+    return firsts
 
 
 def _refuse(kind: str, **options: Any) -> None:

@@ -1,8 +1,8 @@
 """A model with fewer bins."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -26,6 +26,8 @@ from suffice.likelihood.workspaces.source import Workspace
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+MOST_PICTURES = 24
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -153,15 +155,7 @@ class Rebinned(HasFigures, Result):
         other = read_model(model, mass, patch, patch_name)
         if isinstance(own, Workspace) and isinstance(other, Workspace):
             other = other.measuring(own)
-        for name, size in other.sizes.items():
-            if size != own.sizes.get(name, size):
-                raise InputError(
-                    f"{name!r} has {size} bins in this model, and {own.sizes[name]} in the first."
-                )
-            if name in own.edges and not np.allclose(
-                other.edges.get(name, own.edges[name]), own.edges[name], 1e-6, 0
-            ):
-                raise InputError(f"{name!r} has other edges in this model than in the first.")
+        other.require_bins(own.sizes, own.edges)
         return replace(Rebinned.given(other, self.firsts), _inputs=(*self._inputs, *own.paths))
 
     def save(self, path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
@@ -189,6 +183,12 @@ class Rebinned(HasFigures, Result):
         signal, background, _ = (own[source.slices[channel]] for own in source.yields)
         return draw_merge(channel, signal, background, self.firsts[channel], source.edges.get(channel), ax)
 
+    def plots(self) -> dict[str, Callable[..., "Axes"]]:
+        """Return what a report draws, by title: `plot`, and `plot_channel` of the first 24 channels."""
+        channels = [name for name, size in self._original.sizes.items() if size > 1][:MOST_PICTURES]
+        merges = {f"Old and new bins of {name}": partial(self.plot_channel, name) for name in channels}
+        return {"Loss against the number of bins": self.plot, **merges}
+
     def summary(self) -> Summary:
         old = self._original.sizes
         facts: list[tuple[str, object]] = (
@@ -205,7 +205,12 @@ class Rebinned(HasFigures, Result):
 
     def to_dict(self) -> dict[str, Any]:
         names = ("before", "n_bins", "n_bins_reason", "firsts", "edges", "floor_cost", "noise", "warnings")
-        return {**self.figures.to_dict(), **{name: plain(getattr(self, name)) for name in names}}
+        return {
+            **self.figures.to_dict(),
+            **{name: plain(getattr(self, name)) for name in names},
+            "old_bins": plain(self._original.sizes),
+            "old_edges": plain(self._original.edges),
+        }
 
 
 def _checked(firsts: Any, source: Source) -> dict[str, list[int]]:

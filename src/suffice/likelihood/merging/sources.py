@@ -46,6 +46,18 @@ class Source(ABC):
         """List the files that saving to this path writes."""
         return [path]
 
+    def require_bins(self, sizes: Mapping[str, int], edges: Mapping[str, Floats]) -> None:
+        """Refuse to follow the merge of a model that had other bins."""
+        for name, size in self.sizes.items():
+            if size != sizes.get(name, size):
+                raise InputError(f"{name!r} has {size} bins in this model, and {sizes[name]} in the first.")
+            if (
+                name in edges
+                and name in self.edges
+                and not np.allclose(self.edges[name], edges[name], 1e-6, 0)
+            ):
+                raise InputError(f"{name!r} has other edges in this model than in the first.")
+
     @property
     def slices(self) -> dict[str, slice]:
         return side_by_side(self.sizes)

@@ -122,5 +122,7 @@ def _check_settings(settings: Spec, count: int) -> None:
         values = _numbers(settings[key], what, count, (2,) if key == "bounds" else ())
         if (key == "factors" and values.min() <= 0) or (key == "sigmas" and values.min() < 0):
             raise InputError(f"{what} must be positive.")
+        if key == "bounds" and (values[:, 0] > values[:, 1]).any():
+            raise InputError(f"{what} must have the lower one first.")
     if not isinstance(settings.get("fixed", False), bool):
         raise InputError(f"The parameter {settings['name']!r} must be fixed in all its bins or in none.")

@@ -1,6 +1,7 @@
 """A pyhf workspace, from a dictionary or a file, with its signal patch applied."""
 
 import gzip
+import hashlib
 import json
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
@@ -87,7 +88,9 @@ class Workspace(Source):
         return self.spec
 
     def save(self, path: PathLike, inputs: Iterable[PathLike]) -> None:
-        text = (json.dumps(self.spec, indent=2, default=lambda value: value.tolist()) + "\n").encode()
+        if Path(path).suffix.lower() == ".root":
+            raise InputError(f"Cannot write {path}: a workspace is written as JSON, such as merged.json.")
+        text = (json.dumps(self.spec, indent=2, default=_listed) + "\n").encode()
         with atomic_path(path, [*inputs, *self.paths]) as scratch:
             scratch.write_bytes(
                 gzip.compress(text, 6, mtime=0) if Path(path).suffix.lower() == ".gz" else text
@@ -117,7 +120,8 @@ def _patched(spec: Any, patch: Any, name: str | None) -> Any:
     if isinstance(patch, Mapping):
         try:
             patches = {entry["metadata"]["name"]: entry["patch"] for entry in patch["patches"]}
-        except (KeyError, TypeError):
+            digests = dict(patch.get("metadata", {}).get("digests", {}))
+        except (AttributeError, KeyError, TypeError, ValueError):
             raise InputError(
                 "The patch must be a list of JSON Patch operations, or a pyhf patch set."
             ) from None
@@ -127,10 +131,27 @@ def _patched(spec: Any, patch: Any, name: str | None) -> Any:
             raise InputError(
                 f"Choose one of the patch set's {listing(patches)} as patch_name= (--patch-name)."
             )
+        _check_digests(spec, digests)
         patch = patches[name]
     elif name is not None:
         raise InputError("patch_name chooses from a patch set, and this is a single patch.")
     try:
-        return jsonpatch.apply_patch(spec, json.loads(json.dumps(patch)))
+        return jsonpatch.apply_patch(spec, json.loads(json.dumps(patch, default=_listed)))
     except (jsonpatch.JsonPatchException, jsonpatch.JsonPointerException, TypeError) as error:
         raise InputError(f"The patch does not fit this workspace: {str(error)[:200]}") from None
+
+
+def _check_digests(spec: Any, digests: Mapping[str, Any]) -> None:
+    """Patches address channels by position, so those of another workspace may apply without an error."""
+    text = json.dumps(spec, sort_keys=True, ensure_ascii=False, default=_listed).encode()
+    for algorithm in sorted(digests.keys() & {"md5", "sha256"}):
+        if hashlib.new(algorithm, text, usedforsecurity=False).hexdigest() != digests[algorithm]:
+            raise InputError(
+                f"The patch set was made for another workspace: its {algorithm} digest is not this one's. "
+                "If you edited the workspace and the patch still fits, give that patch alone, "
+                "from `pyhf patchset extract`."
+            )
+
+
+def _listed(array: Any) -> Any:
+    return array.tolist()
