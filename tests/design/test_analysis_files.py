@@ -194,8 +194,24 @@ def test_the_command(folder, streamed, capsys, tmp_path):
         ('["lead_pt"]', '["jet_pt"]', r"such as jet_pt\[1\]"),
         ('"mcWeight * btag_sf"', '"mcWeight / n_bjets"', "'signal', in .* missing or infinite in entry"),
         ("[processes.top]", "[processes.data]", r"under \[data\]"),
+        ('"signal.root"', '"signal.root:nominal"', "names a tree in the file 'signal.root:nominal'"),
+        ('"cont*.root"', '"**/cont*.root"', "'generator': .*other.continuum.root is among the nominal files"),
+        ('"data.root"', '"signal.root"', "listed for the process 'signal' and for the data"),
+        ("variations.tail.up.factor", "scale = 2, variations.tail.up.scale", "Give the change as factor"),
+        (
+            '{ files = "top.root", where = "mass >= 130" }',
+            '{ files = "top_1.root" }, { files = "top_2.root" }',
+            r"samples of \[processes.top\] would each get its whole cross_section",
+        ),
     ],
 )
 def test_bad_files_are_named(folder, old, new, message):
     with pytest.raises(sf.InputError, match=message):
         sf.design_analysis(changed(folder, old, new))
+
+
+def test_a_luminosity_that_would_multiply_nothing_is_refused(tmp_path):
+    lines = [line for line in FILE.splitlines() if not line.startswith(("cross_section", "sum_of_weights"))]
+    (tmp_path / "analysis.toml").write_text("\n".join(lines))
+    with pytest.raises(sf.InputError, match="luminosity multiplies cross sections, and no sample has one"):
+        sf.design_analysis(tmp_path / "analysis.toml")

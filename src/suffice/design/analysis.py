@@ -121,6 +121,7 @@ class _Parser:
         self.path = path
         self.top = _checked(entries, _TOP, "the top level", required=("signal", "features", "processes"))
         self.is_mirrored: dict[str, bool] = {}  # for each variation, in order
+        self.has_cross_sections = False
 
     def analysis(self) -> Analysis:
         top, processes = self.top, self.top["processes"]
@@ -130,6 +131,11 @@ class _Parser:
         if named := [name for name in processes if name.casefold() in ("data", "data_obs")]:
             raise InputError(f"the observation goes under [data], not [processes.{named[0]}].")
         samples = [sample for name, entries in processes.items() for sample in self._samples(name, entries)]
+        if "luminosity" in top and not self.has_cross_sections:
+            raise InputError(
+                "luminosity multiplies cross sections, and no sample has one. "
+                "If the weights lack only the luminosity, make it a factor in weight."
+            )
         if len(self.is_mirrored) > MOST_VARIATIONS:
             raise InputError(
                 f"there are {len(self.is_mirrored)} variations, and the limit is {MOST_VARIATIONS}."
@@ -159,6 +165,7 @@ class _Parser:
         if ("files" in process) == bool(process.get("samples")):
             raise InputError(f"{place} needs either files, or samples that each have theirs.")
         listed = process.get("samples", [{}])
+        heirs = []
         for number, own in enumerate(listed, 1):
             here = f"sample {number} of {place}" if "samples" in process else place
             own = _checked(own, _SAMPLE, here, required=("files",) if "samples" in process else ())
@@ -166,6 +173,13 @@ class _Parser:
             where = tuple(level["where"] for level in (self.top, process, own) if "where" in level)
             variations = {**self._shared(name), **process.get("variations", {}), **own.get("variations", {})}
             nominal = self._source(inherited, where, here)
+            if "cross_section" in process and not own.keys() & {"cross_section", "scale", "where"}:
+                heirs.append(nominal)
+            if len({heir.files for heir in heirs}) > 1:
+                raise InputError(
+                    f"several samples of {place} would each get its whole cross_section. Give each its own, "
+                    "or list the files of one generated sample together, so that they share it."
+                )
             sides: dict[int, Source] = {}
             for variation, pair in variations.items():
                 is_own = len(listed) == 1 or variation in own.get("variations", {})
@@ -202,16 +216,7 @@ class _Parser:
         for word, given in pair.items():
             here = f"the {word} side of {place}"
             side = _checked(given, _SIDE, here)
-            if "files" in side and not is_own:
-                raise InputError(
-                    f"{here} has other files, so it belongs under the one sample that they replace."
-                )
-            if (
-                "files" in side
-                and "sum_of_weights" not in side
-                and isinstance(inherited.get("sum_of_weights"), NUMBER)
-            ):
-                raise InputError(f"{here} has other files, so it needs their own sum_of_weights.")
+            _check_side(side, inherited, is_own, here)
             source = self._source({**inherited, **side}, where, here)
             if "factor" in side:
                 source = replace(
@@ -231,6 +236,7 @@ class _Parser:
         if "cross_section" in entries:
             if lacking := [key for key in ("luminosity", "sum_of_weights") if key not in entries]:
                 raise InputError(f"{place} has a cross_section, so it needs {' and '.join(lacking)} too.")
+            self.has_cross_sections = True
             scale *= _positive(entries, "cross_section", place) * _positive(entries, "luminosity", place)
         elif entries.get("sum_of_weights") is not self.top.get("sum_of_weights"):
             raise InputError(f"{place} has a sum_of_weights, so it needs a cross_section too.")
@@ -256,9 +262,24 @@ class _Parser:
     def _files(self, entries: Mapping[str, Any], place: str) -> tuple[str, ...]:
         """Paths start from the analysis file's folder."""
         names = _texts(entries["files"], f"files in {place}")
+        # A tree in a file's name would be read in place of any other that is asked for.
+        if named := [name for name in names if ".root:" in name.lower()]:
+            raise InputError(f"{place} names a tree in the file {named[0]!r}. Give it as tree instead.")
         return tuple(
             name if "://" in name else str(self.path.parent / Path(name).expanduser()) for name in names
         )
+
+
+def _check_side(side: Mapping[str, Any], inherited: Mapping[str, Any], is_own: bool, place: str) -> None:
+    if "files" not in side:
+        if "scale" in side and "scale" in inherited:
+            raise InputError(
+                f"{place} has a scale, which would replace the sample's own. Give the change as factor."
+            )
+    elif not is_own:
+        raise InputError(f"{place} has other files, so it belongs under the one sample that they replace.")
+    elif "sum_of_weights" not in side and isinstance(inherited.get("sum_of_weights"), NUMBER):
+        raise InputError(f"{place} has other files, so it needs their own sum_of_weights.")
 
 
 def _checked(

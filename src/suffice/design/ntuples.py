@@ -212,6 +212,8 @@ def open_ntuples(analysis: Analysis, seed: int, on_cluster: bool, are_outputs: b
         here = {side: own for side, own in sample.sides.items() if side not in elsewhere}
         add(sample.nominal, process, title, {NOMINAL: sample.nominal, **here}, elsewhere)
         for side, source in elsewhere.items():
+            with blaming(f"For {title}, on the {side_name(analysis.variations, side)}"):
+                _refuse_mixing(sample.nominal, source)
             add(source, process, title, {side: source})
             pooled.add((side, process))
     if analysis.data:
@@ -275,7 +277,8 @@ def _reader(analysis: Analysis, seed: int) -> Reader:
             if idle := [name for name in source.replace if name.casefold() not in read]:
                 raise InputError(
                     f"the {side_name(analysis.variations, side)} replaces {idle[0]!r}, which no feature, "
-                    "selection, channel or weight reads. Check its name."
+                    f"selection, channel or weight of {sample.process!r} reads. Check its name, or list the "
+                    "processes that have this variation."
                 )
     return reader
 
@@ -309,17 +312,28 @@ def _normalised(sources: Mapping[int, Source], paths: Sequence[str]) -> dict[int
 
 
 def _refuse_repeats(parts: Sequence[NtupleFile]) -> None:
-    """Processes may share a file only if they select different events from it."""
-    seen: dict[tuple[Any, ...], str] = {}
+    """Processes may share a file only if they select or weigh its events differently.
+
+    The data must differ in their selection, or a pattern that caught their file would have them learnt from.
+    """
+    seen: dict[tuple[Any, ...], dict[str, str]] = {}
     for part in parts:
         if source := part.sources.get(NOMINAL) or part.sources.get(OBSERVED):
-            key = Path(part.path).resolve(), source.tree, source.where, source.weight
-            if key in seen:
+            titles = seen.setdefault((Path(part.path).resolve(), source.tree, source.where), {})
+            other = next(iter(titles.values()), "") if OBSERVED in part.sources else titles.get(source.weight)
+            if other:
                 raise InputError(
-                    f"{part.path} is listed for {seen[key]} and for {part.title}, so its events would count "
+                    f"{part.path} is listed for {other} and for {part.title}, so its events would count "
                     "twice. Narrow the patterns, or give each a where."
                 )
-            seen[key] = part.title
+            titles[source.weight] = part.title
+
+
+def _refuse_mixing(nominal: Source, other: Source) -> None:
+    """A pattern such as top*.root also catches top_herwig.root."""
+    ours, theirs = ({Path(file.name).resolve() for file in find_files(own.files)} for own in (nominal, other))
+    if theirs < ours and other.tree == nominal.tree:
+        raise InputError(f"{min(theirs)} is among the nominal files too. Narrow their pattern.")
 
 
 def _is_root(path: str) -> bool:
