@@ -76,11 +76,12 @@ def test_every_fit_is_what_it_says_or_is_refused():
     assert sum(check_case(seed) for seed in range(120)) > 60
 
 
-def test_kernels_stay_within_bounds(tmp_path):
+def test_kernels_stay_within_bounds(request, tmp_path):
     """Run other cases with every index checked, which needs kernels that are compiled for it."""
+    kept = getattr(request.config, "cache", None)
     environment = {
         "NUMBA_BOUNDSCHECK": "1",
-        "NUMBA_CACHE_DIR": str(tmp_path),
+        "NUMBA_CACHE_DIR": str(kept.mkdir("checked_kernels") if kept else tmp_path),
         "PYTHONPATH": os.pathsep.join([str(Path(__file__).parent.parent), *sys.path]),
     }
     subprocess.run([sys.executable, __file__], env=os.environ | environment, check=True)

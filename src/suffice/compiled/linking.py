@@ -53,9 +53,6 @@ class _KernelLibrary(_Library):
         for function in module.functions:
             if function.linkage == llvm.Linkage.linkonce_odr:
                 function.linkage = llvm.Linkage.internal
-            elif _is_wrapper(function):  # long, and run only once a call
-                function.add_function_attribute("noinline")
-                function.add_function_attribute("optnone")
         tuning = llvm.create_pipeline_tuning_options(speed_level=2)
         tuning.loop_unrolling = False
         builder = llvm.create_pass_builder(self._codegen._tm, tuning)
