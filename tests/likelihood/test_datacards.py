@@ -233,11 +233,13 @@ def test_a_comment_ends_only_with_its_line(card):
     [
         (["q rateParam one top 1 [5,0]"], "lower end first"),
         (["q unif 1 0 - 0.1 - - - -"], "lower end first"),
+        (["q rateParam one Top 1"], "'Top' matches no process"),
+        (["One autoMCStats 0"], "'One' matches no channel"),
         (["q gmN -1 - - - - - 1"], "cannot hold -1 events"),
         (["q rateParam one top (1/@0) z", "z extArg 0"], "divides by 'z'"),
     ],
 )
-def test_numbers_that_make_no_fit_are_refused(card, lines, message):
+def test_lines_that_make_no_fit_are_refused(card, lines, message):
     with pytest.raises(InputError, match=message):
         with_lines(card, *lines)
 
@@ -252,3 +254,8 @@ def test_a_rate_that_is_not_the_sum_of_its_histogram_is_named(card):
         return any("'top in one' is not its histogram's sum" in warning for warning in result.warnings)
 
     assert is_named(with_lines(card, **{"-1  -1  0": "-1  99  0"})) and not is_named(with_lines(card))
+
+
+def test_a_process_cannot_be_both_signal_and_background(card):
+    with pytest.raises(InputError, match="'top' is numbered as a signal in one channel"):
+        with_lines(card, **{"1    0     1": "1    0    -1"})

@@ -25,7 +25,8 @@ from suffice.design.simulation import N_GROUPS, Simulation
 from suffice.design.tally import tally
 from suffice.likelihood.figures import OBJECTIVES, Objective
 from suffice.likelihood.held_out import held_out
-from suffice.likelihood.templates import Templates, fit_roles, sum_by
+from suffice.likelihood.roles import fit_roles
+from suffice.likelihood.templates import Templates, sum_by
 from suffice.rules.design import CategoryRule, label_channels
 from suffice.rules.discriminants import Discriminant, Shares, SignalOutput
 from suffice.rules.edges import EdgeRule

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -14,19 +14,18 @@ from suffice.core.arrays import Floats, Labels, read_only
 from suffice.core.checks import non_negative, whole_number
 from suffice.core.errors import InputError, listing
 from suffice.core.files import PathLike, write_text
-from suffice.core.values import as_numbers, class_name
+from suffice.core.values import as_numbers
 from suffice.display.summary import Grid, Result, Summary
 from suffice.likelihood.exports import datacard, histograms, names, workspace
+from suffice.likelihood.exports.figures import TemplateFigures
 from suffice.likelihood.exports.model import Export
-from suffice.likelihood.figures import LIMIT_DEVIATIONS, AsimovFigures, HasFigures, Objective
+from suffice.likelihood.figures import LIMIT_DEVIATIONS, HasFigures, Objective
 from suffice.likelihood.linear import Linear, Simulation
-from suffice.likelihood.model import Flags, Model, describe_bin, side_by_side
-from suffice.likelihood.workspaces.model import to_model
+from suffice.likelihood.model import Flags, describe_bin, side_by_side
+from suffice.likelihood.roles import check_known
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-_NOTABLY_NEGATIVE = 0.02  # of its bin
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -90,7 +89,7 @@ class Templates(HasFigures, Result):
         keep("processes", _distinct(self.processes, "processes"))
         keep("signals", _distinct(self.signals, "signals"))
         keep("priors", {str(p): non_negative(f"The prior of {p!r}", e) for p, e in self.priors.items()})
-        _check_known(self.processes, signals=self.signals, priors=self.priors)
+        check_known(self.processes, signals=self.signals, priors=self.priors)
         keep("yields", self._table(self.yields, "yields", None))
         keep("variances", self._table(self.variances, "variances", self.n_bins, least=0))
         keep("variations", {str(name): self._pair(name, pair) for name, pair in self.variations.items()})
@@ -270,9 +269,9 @@ class Templates(HasFigures, Result):
         return Export(self)
 
     @cached_property
-    def figures(self) -> "TemplateFigures":  # type: ignore[override]
+    def figures(self) -> TemplateFigures:  # type: ignore[override]
         """The figures of the exported fit, on Asimov data."""
-        return TemplateFigures(self)
+        return TemplateFigures(self._export)
 
     @property
     def repairs(self) -> tuple[str, ...]:
@@ -365,74 +364,10 @@ class Templates(HasFigures, Result):
         )
 
 
-class TemplateFigures(AsimovFigures):
-    """The figures of the workspace that templates export."""
-
-    def __init__(self, templates: Templates) -> None:
-        export, cautions = templates._export, []
-        if export.unfit_bins.any():
-            place = templates.describe_bin(int(export.unfit_bins.argmax()))
-            cautions.append(f"The figures leave out bins with no positive background, such as {place}.")
-        super().__init__(exported_model(export), cautions)
-        self.templates = templates
-
-    def _find_cautions(self) -> list[str]:
-        found = super()._find_cautions()
-        spelled = {new: old for old, new in self.templates._export.names.processes.items()}
-        for test in (*self.discoveries.values(), *self.exclusions.values()):
-            fitted, cells = test.minimum.prediction, self.model.cells
-            is_negative = fitted.yields < -_NOTABLY_NEGATIVE * np.abs(fitted.expected[cells.bins])
-            if is_negative.any():
-                process = spelled[self.model.sample_names[cells.samples[is_negative.argmax()]]]
-                found.append(
-                    f"A fit pulls a variation so far that {process!r} turns negative. pyhf allows that, as "
-                    "these figures do. Combine stops the yield at 0, and finds better figures."
-                )
-        return found
-
-    @cached_property
-    def sigma_without(self) -> Mapping[str, float]:  # type: ignore[override]
-        return {name: other.sigma for name, other in self.templates.simplified().items()}
-
-
-def exported_model(export: Export) -> Model:
-    strengths = {signal: export.strength(signal) for signal in export.templates.signals}
-    return to_model(workspace.build(export), strengths)
-
-
 def sum_by(groups: Labels, table: Floats, n_groups: int) -> Floats:
     """Add up the last axis by group."""
     members = csr_array((np.ones(len(groups)), groups, np.arange(len(groups) + 1)), (len(groups), n_groups))
     return np.asarray(table.reshape(-1, len(groups)) @ members).reshape(*table.shape[:-1], n_groups)
-
-
-def fit_roles(processes: Sequence[str], signal: Any, priors: Any) -> tuple[tuple[str, ...], dict[str, float]]:
-    """Check the `signal` and `priors` of a verb, and spell them as the processes are spelled."""
-
-    def find(label: Any) -> str:
-        """Return the process of this name, or the only one that differs from it just in case."""
-        name = class_name(label)
-        alike = [process for process in processes if process.casefold() == name.casefold()]
-        return alike[0] if len(alike) == 1 else name
-
-    signals = tuple(dict.fromkeys(map(find, [signal] if np.ndim(signal) == 0 else signal)))
-    if not isinstance(priors or {}, Mapping):
-        raise InputError("priors must map processes to relative errors, such as {'ZZ': 0.1}.")
-    errors = {
-        find(key): non_negative(f"The prior of {key!r}", error) for key, error in (priors or {}).items()
-    }
-    _check_known(processes, signal=signals, priors=errors)
-    if not 0 < len(signals) < len(processes):
-        raise InputError(f"There must be a signal and a background among the processes {listing(processes)}.")
-    return signals, errors
-
-
-def _check_known(processes: Sequence[str], **arguments: Iterable[str]) -> None:
-    for what, given in arguments.items():
-        if unknown := [name for name in given if name not in processes]:
-            raise InputError(
-                f"{what} names {listing(unknown)}, but the processes are {listing(processes, 40)}."
-            )
 
 
 def _distinct(given: Iterable[object], what: str) -> tuple[str, ...]:

@@ -3,7 +3,7 @@
 import io
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
@@ -195,6 +195,7 @@ def _read_columns(card: Card, heads: dict[str, list[list[str]]], rates: list[str
         raise InputError("the bin, process and rate lines must be equally long.")
     if not re.fullmatch(r"-?\d+", numbers[0]):
         processes, numbers = numbers, processes
+    backgrounds = set()
     for channel, process, number, rate in zip(channels, processes, numbers, rates, strict=True):
         column = Column(channel, process)
         if column in card.rates:
@@ -203,6 +204,12 @@ def _read_columns(card: Card, heads: dict[str, list[list[str]]], rates: list[str
         card.effects[column], card.rate_parameters[column], card.varied[column] = [], {}, set()
         if _number(number) <= 0:
             card.signals.add(process)
+        else:
+            backgrounds.add(process)
+    if both := sorted(card.signals & backgrounds):
+        raise InputError(
+            f"{listing(both)} is numbered as a signal in one channel and a background in another."
+        )
 
 
 def _read_nuisance(card: Card, words: list[str]) -> None:
@@ -219,7 +226,7 @@ def _read_nuisance(card: Card, words: list[str]) -> None:
     elif kind == "autoMCStats":
         _need(words, 3)
         errors = BinErrors(_number(words[2]), words[3:4] == ["1"], words[4:5] != ["2"])
-        card.bin_errors |= {channel: errors for channel in card.channels if fnmatchcase(channel, name)}
+        card.bin_errors |= dict.fromkeys(_named(name, card.channels, "channel"), errors)
     elif kind == "edit":
         _edit(card, words)
     elif kind not in ("group", "flatParam"):
@@ -264,11 +271,19 @@ def _read_rate_parameter(card: Card, words: list[str]) -> None:
         card.formulas.setdefault(name, powers_of(name, value, rest[0].split(",")))
     else:
         card.parameters.setdefault(name, Parameter(name, _number(value), *_range(rest)))
-    columns = [
-        own for own in card.rates if fnmatchcase(own.channel, channel) and fnmatchcase(own.process, process)
-    ]
-    for column in columns:
-        card.rate_parameters[column][name] = None
+    channels = _named(channel, card.channels, "channel")
+    processes = _named(process, {column.process for column in card.rates}, "process")
+    for column in card.rates:
+        if column.channel in channels and column.process in processes:
+            card.rate_parameters[column][name] = None
+
+
+def _named(pattern: str, names: Iterable[str], kind: str) -> set[str]:
+    """Expand wildcards. A misspelled name would take its line out of the fit."""
+    found = {name for name in names if fnmatchcase(name, pattern)}
+    if not found:
+        raise InputError(f"{pattern!r} matches no {kind} of the card.")
+    return found
 
 
 def _matches(pattern: str, name: str) -> bool:

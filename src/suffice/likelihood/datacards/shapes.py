@@ -156,8 +156,7 @@ class ShapeFiles:
                     raise InputError(f"The card names the shapes file {name}, which is not in {self.folder}.")
                 # uproot gets an open file, so that it never reads a name as a URL.
                 stream = self.stack.enter_context(path.open("rb"))
-                # Handing each small histogram to a thread costs more than reading it.
-                file = self.stack.enter_context(uproot.open(stream, use_threads=False))
+                file = self.stack.enter_context(uproot.open(stream))
                 self._names[name] = file, dict.fromkeys(file.keys(cycle=False))
             self.opened[path.resolve()] = file
         return self._names[name]

@@ -95,7 +95,10 @@ class Datacard(Source):
     def _is_rescaled(self, column: Column) -> bool:
         """Whether a rate is further from its histogram's sum than Combine allows."""
         rate, histogram = self.card.rates[column], self.histograms.get(Key(column))
-        return histogram is not None and rate > 0 and abs(histogram.values.sum() - rate) > 0.01 * max(rate, 1)
+        # A gmN line replaces the rate that the card gives.
+        if histogram is None or any(effect.kind == "gmN" for effect in self.card.effects[column]):
+            return False
+        return rate > 0 and abs(histogram.values.sum() - rate) > 0.01 * max(rate, 1)
 
     @cached_property
     def model(self) -> Model:

@@ -17,7 +17,8 @@ from suffice.likelihood.merging.choice import Chooser
 from suffice.likelihood.merging.comparison import Comparison
 from suffice.likelihood.merging.sources import TemplateSource
 from suffice.likelihood.results import Categories
-from suffice.likelihood.templates import Templates, fit_roles
+from suffice.likelihood.roles import fit_roles
+from suffice.likelihood.templates import Templates
 
 MOST_AUTO_BINS = 24
 NOTABLE_FLOW = 0.01  # of a process's yield

@@ -12,10 +12,11 @@ import numpy as np
 from suffice.core.arrays import Floats
 from suffice.core.errors import InputError
 from suffice.core.files import PathLike
+from suffice.likelihood.exports.figures import exported_model
 from suffice.likelihood.exports.model import Export
 from suffice.likelihood.figures import AsimovFigures
 from suffice.likelihood.model import Model, side_by_side
-from suffice.likelihood.templates import Templates, exported_model
+from suffice.likelihood.templates import Templates
 
 
 class Source(ABC):
