@@ -1,5 +1,6 @@
 """Datacards are read as Combine reads them, and written back whole."""
 
+import json
 import sys
 from pathlib import Path
 
@@ -259,3 +260,17 @@ def test_a_rate_that_is_not_the_sum_of_its_histogram_is_named(card):
 def test_a_process_cannot_be_both_signal_and_background(card):
     with pytest.raises(InputError, match="'top' is numbered as a signal in one channel"):
         with_lines(card, **{"1    0     1": "1    0    -1"})
+
+
+def test_a_rate_parameter_is_frozen_by_its_new_name(card):
+    renamed = with_lines(card, "nuisance edit rename k q", "nuisance edit freeze q")
+    assert renamed.sigma == with_lines(card, "nuisance edit freeze k").sigma < with_lines(card).sigma
+
+
+def test_a_saved_merge_is_refused_for_other_edges(card, tmp_path, capsys):
+    saved, path = rebin(card, mass=125, n_bins=6).to_dict(), tmp_path / "merge.json"
+    for last, status in ((80, 0), (90, 2)):
+        saved["old_edges"]["one"][-1] = last
+        path.write_text(json.dumps(saved))
+        assert run(["rebin", str(card), "--mass", "125", "--like", str(path)]) == status
+    assert "other edges" in capsys.readouterr().err

@@ -314,7 +314,15 @@ def _edit(card: Card, words: list[str]) -> None:
             ]
         else:
             effects[:] = [own for own in effects if not _matches(name, own.parameter)]
-    if action == "rename" and name in card.parameters:
+    if action == "rename" and any(name in own for own in card.rate_parameters.values()):
+        if rest[0] in card.parameters or name not in card.parameters:
+            raise InputError(
+                f"this renaming of the rateParam {name!r} cannot be followed. "
+                "Write its outcome into the card."
+            )
+        # Formulas and constraints may use either name.
+        card.parameters[rest[0]] = card.parameters[name]
+    elif action == "rename" and name in card.parameters:
         old = card.parameters[name]
         card.parameters.setdefault(rest[0], replace(old, name=rest[0]))
     elif action == "add":
