@@ -1,9 +1,9 @@
 """`suffice bin` and `suffice budget`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from suffice.cli.each import TOGETHER, Each, bin_each
+from suffice.cli.each import TOGETHER, Each, EachOptions, bin_each
 from suffice.cli.options import (
     ALL_SCORES,
     PLAIN_SEARCH,
@@ -21,6 +21,21 @@ from suffice.core.errors import InputError
 
 if TYPE_CHECKING:
     from suffice.tables import Table
+
+
+class WantedBins(NamedTuple):
+    """What the options of `suffice bin` ask of the rule."""
+
+    count: Any  # a number, or "auto"
+    step: Any  # a number, "auto" or None
+    edges: str | None
+    cuts: list[str] | None
+    classes: bool | None
+    holdout: float | None
+    min_share: float | None
+
+    def features(self, table: "Table") -> list[str]:
+        return [self.edges] if self.edges else names(self.cuts, table.columns)
 
 
 def bin_events(
@@ -69,76 +84,98 @@ def bin_events(
     min_share
         The least share of the weight in a bin of edges, cuts or an outcome, such as 0.05.
     """
-    from suffice.api import rules
+    wanted = WantedBins(
+        count=number_or_auto(bins, "--bins", int),
+        step=None if round_to is None else number_or_auto(round_to, "--round-to", float),
+        edges=edges,
+        cuts=cuts,
+        classes=classes or None,
+        holdout=holdout,
+        min_share=min_share,
+    )
+    _check_options(wanted, outcome, each, scoring, search)
+    table = reading.open(files)
+    check_outputs([output, report], table.paths)
+    if not outcome:
+        _deliver(_fit_scores(table, wanted, scoring, search), table, output, report, as_json)
+    elif each.each:
+        bin_each(table, outcome, each, _each_options(table, wanted, search), reading, output, report, as_json)
+    else:
+        _deliver(_fit_outcome(table, outcome, wanted, search), table, output, report, as_json)
 
-    count = number_or_auto(bins, "--bins", int)
-    step = None if round_to is None else number_or_auto(round_to, "--round-to", float)
-    if edges and cuts:
+
+def _check_options(
+    wanted: WantedBins, outcome: str | None, each: EachOptions, scoring: Scores, search: Search
+) -> None:
+    is_readable = bool(wanted.edges or wanted.cuts or outcome)
+    if wanted.edges and wanted.cuts:
         raise InputError("Give --edges or --cuts, not both.")
-    if (round_to and not (edges or cuts or outcome)) or (classes and not outcome):
+    if (wanted.step is not None and not is_readable) or (wanted.classes and not outcome):
         raise InputError("--round-to needs --edges, --cuts or --outcome, and --classes needs --outcome.")
-    if min_share is not None and not (edges or cuts or outcome):
+    if wanted.min_share is not None and not is_readable:
         raise InputError("--min-share needs --edges, --cuts or --outcome.")
     if each != TOGETHER and not (each.each and outcome):
         raise InputError("The options for each feature need both --each and --outcome.")
-    table = reading.open(files)
-    check_outputs([output, report], table.paths)
-    features = [edges] if edges else names(cuts, table.columns)
-    if outcome:
-        if scoring != ALL_SCORES:
-            raise InputError(
-                "--outcome takes none of --scores, --interest, --prior, --trace and --scheduler."
-            )
-        # Among observed data a column called "weight" may be in kilograms, so it must be asked for.
-        weights = search.weights(table, ()) if search.weight or search.unweighted else None
-        if each.each:
-            if count != "auto" or holdout is not None or search.min_weight or search.min_effective_rows:
-                raise InputError(
-                    "--each chooses each count, and holds out every row in turn. Give --max-bins and "
-                    "--min-share in place of --bins, --holdout, --min-weight and --min-effective-rows."
-                )
-            given: dict[str, Any] = {
-                "weights": weights,
-                "columns": features or None,
-                "classes": classes or None,
-            }
-            given |= {
-                "min_share": min_share,
-                "round_to": step,
-                "seed": search.seed,
-                "n_threads": search.threads,
-            }
-            bin_each(table, outcome, each, given, reading, output, report, as_json)
-            return
-        from suffice.api.outcome_fit import fit_outcome
-        from suffice.api.problems import Request
-        from suffice.api.readable import CUTS
-        from suffice.inputs.feature_data import FeatureData
-
-        data = FeatureData(table, outcome=outcome, classes=classes or None, weights=weights, columns=features)
-        request = Request(None, search.min_weight, search.min_effective_rows, search.seed, min_share)
-        fit = fit_outcome(data, CUTS if cuts else None, count, step, holdout, request, search.threads)
-    else:
-        scores = names(scoring.scores, table.columns) or None
-        options = _score_options(table, scoring, search, [*features, *(scores or ())])
-        options |= {"n_bins": count, "validation": holdout or None}
-        if features:
-            verb = rules.fit_edges if edges else rules.fit_cuts
-            fit = verb(
-                table,
-                scores and list(map(table.find, scores)),
-                columns=features,
-                round_to=step,
-                min_share=min_share,
-                **options,
-            )
-        else:
-            fit = rules.fit_quantizer(table, columns=scores, **options)
-    summary = fit.summary().extended([("Rule", output)] if output else [])
-    if outcome and fit.validation_report:
-        summary = summary.extended(
-            [("Fitted on", "all rows; the held-out figure is from a fit without those")]
+    if outcome and scoring != ALL_SCORES:
+        raise InputError("--outcome takes none of --scores, --interest, --prior, --trace and --scheduler.")
+    has_floor = search.min_weight or search.min_effective_rows
+    if each.each and (wanted.count != "auto" or wanted.holdout is not None or has_floor):
+        raise InputError(
+            "--each chooses each count, and holds out every row in turn. Give --max-bins and "
+            "--min-share in place of --bins, --holdout, --min-weight and --min-effective-rows."
         )
+
+
+def _fit_scores(table: "Table", wanted: WantedBins, scoring: Scores, search: Search) -> Any:
+    from suffice.api import rules
+
+    features, scores = wanted.features(table), names(scoring.scores, table.columns)
+    options = _score_options(table, scoring, search, [*features, *scores])
+    options |= {"n_bins": wanted.count, "validation": wanted.holdout or None}
+    if not features:
+        return rules.fit_quantizer(table, columns=scores or None, **options)
+    verb = rules.fit_edges if wanted.edges else rules.fit_cuts
+    options |= {"columns": features, "round_to": wanted.step, "min_share": wanted.min_share}
+    return verb(table, list(map(table.find, scores)) or None, **options)
+
+
+def _fit_outcome(table: "Table", outcome: str, wanted: WantedBins, search: Search) -> Any:
+    from suffice.api.outcome_fit import fit_outcome
+    from suffice.api.problems import Request
+    from suffice.api.readable import CUTS
+    from suffice.inputs.feature_data import FeatureData
+
+    features, weights = wanted.features(table), _observed_weights(table, search)
+    data = FeatureData(table, outcome=outcome, classes=wanted.classes, weights=weights, columns=features)
+    request = Request(None, search.min_weight, search.min_effective_rows, search.seed, wanted.min_share)
+    family = CUTS if wanted.cuts else None
+    return fit_outcome(data, family, wanted.count, wanted.step, wanted.holdout, request, search.threads)
+
+
+def _each_options(table: "Table", wanted: WantedBins, search: Search) -> dict[str, Any]:
+    return {
+        "columns": wanted.features(table) or None,
+        "weights": _observed_weights(table, search),
+        "classes": wanted.classes,
+        "min_share": wanted.min_share,
+        "round_to": wanted.step,
+        "seed": search.seed,
+        "n_threads": search.threads,
+    }
+
+
+def _observed_weights(table: "Table", search: Search) -> Any:
+    """Among observed data a column called "weight" may be in kilograms, so it must be asked for."""
+    return search.weights(table, ()) if search.weight or search.unweighted else None
+
+
+def _deliver(fit: Any, table: "Table", output: Path | None, report: Path | None, as_json: bool) -> None:
+    from suffice.core.roles import OUTCOME
+
+    facts: list[tuple[str, object]] = [("Rule", output)] if output else []
+    if fit.roles.of(OUTCOME) and fit.validation_report:
+        facts.append(("Fitted on", "all rows; the held-out figure is from a fit without those"))
+    summary = fit.summary().extended(facts)
     if output:
         fit.save(output, inputs=table.paths)
     if report:
