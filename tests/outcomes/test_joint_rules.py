@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from contextlib import closing
 
 import numpy as np
 import pandas as pd
@@ -168,3 +169,86 @@ def test_the_command_bins_each_feature_and_its_rule_is_applied(tmp_path, monkeyp
     for name in ("purpose", "months_since_arrears"):
         assert pl.read_parquet("binned.parquet")[f"{name}_bin"].to_list() == same[name].assign(table).tolist()
     assert run(["bin", "loans.csv", "--each"]) == run([*words.split(), "--bins", "3"]) == 2
+
+
+@pytest.mark.parametrize("outcome", ["survived", "fare", "port"])
+def test_a_rule_for_an_outcome_gives_each_bins_rate_or_mean(passengers, rng, outcome):
+    n, is_male = len(passengers), passengers["sex"] == "male"
+    table = passengers.assign(
+        survived=np.where(passengers["survived"], "yes", "no"),
+        fare=50 + 9 * is_male + rng.normal(size=n),
+        port=np.where(is_male, rng.choice(["a", "b"], n), rng.choice(["a", "b", "c"], n)),
+        w=rng.random(n),
+    )
+    fit = sf.fit_cuts(table, outcome=outcome, columns=["sex", "age"], weights="w", n_bins=3)
+    labels = fit.assign(table)
+    for name, found in fit.outcomes.values.items():
+        label = name.partition("=")[2]
+        values = table[outcome].astype(str) == label if label else table[outcome]
+        expected = np.bincount(labels, table["w"] * values) / np.bincount(labels, table["w"])
+        assert found == pytest.approx(expected)
+    if outcome != "port":
+        variances = [np.cov(column, aweights=table["w"], ddof=0) for column in (expected[labels], values)]
+        assert fit.efficiency == pytest.approx(variances[0] / variances[1])
+    text = repr(fit)
+    assert "of the variance of" in text and f"{fit.outcomes.measure} of {outcome}" in text
+    assert not any(word in text for word in ("optimality", "direction", "scores", "parameter"))
+
+
+def test_labels_that_are_mostly_numerals_count_in_one_rule(rng, tmp_path, capsys):
+    children = rng.choice(["0", "1", "2", "3+"], 400)
+    table = pd.DataFrame({"children": children, "x": rng.normal(size=400), "y": children == "3+"})
+    table.to_csv(tmp_path / "homes.csv", index=False)
+    found = command(capsys, "bin", tmp_path / "homes.csv", "--outcome", "y", "--bins", 2)
+    assert "children in {0, 1, 2}" in found["conditions"]
+    assert "children in {0, 1, 2}" in sf.fit_cuts(table, outcome="y", n_bins=2).conditions
+
+
+@pytest.mark.parametrize("codes", [["01234", "1234", "7"], ["250.10", "250.1", "7"], ["00501", "8", "7"]])
+def test_codes_in_a_file_keep_their_spelling(rng, tmp_path, codes):
+    column = rng.choice(codes, 300)
+    table = pd.DataFrame({"code": column, "y": column == codes[0]})
+    table.to_csv(tmp_path / "codes.csv", index=False)
+    bins = sf.bin_features(tmp_path / "codes.csv", "y", categorical="code")
+    assert "Feature column" in repr(bins)
+    with closing(sqlite3.connect(":memory:")) as database:
+        table.to_sql("codes", database)
+        in_sql = [number for (number,) in database.execute(f"SELECT {bins.to_sql()} FROM codes")]
+    assert in_sql == bins.assign(table).ravel().tolist() == table["y"].astype(int).tolist()
+    with pytest.raises(sf.InputError, match="Read the column as text"):
+        bins.assign(pd.read_csv(tmp_path / "codes.csv"))
+
+
+def test_special_codes_are_used_or_refused(passengers):
+    assert "age is 7" in sf.bin_features(passengers, "survived", special={"age": "7"})["age"].conditions
+    for special in ({"sailed": "2021-06-01"}, {"age": "unknown"}):
+        with pytest.raises(sf.InputError, match="special gives"):
+            sf.bin_features(passengers, "survived", special=special)
+
+
+@pytest.mark.parametrize(
+    ("labels", "categorical"),
+    [
+        (np.array(["a", "a\t", "a\xa0"]), None),
+        (np.array(["None", "NAN", "high"]), None),
+        (pd.Categorical([True, False, None]), None),
+        (np.array([True, False, False]), "x"),
+    ],
+)
+def test_a_frame_its_file_and_sql_agree_on_labels(rng, tmp_path, labels, categorical):
+    picks = rng.integers(0, 3, 300)
+    table = pd.DataFrame({"x": labels[picks], "y": picks == 0})
+    table.to_csv(tmp_path / "table.csv", index=False)
+    for source in (table, tmp_path / "table.csv"):
+        bins = sf.bin_features(source, "y", categorical=categorical)
+        expected = bins.assign(table).ravel().tolist()
+        assert not set(np.array(expected)[picks == 0]) & set(np.array(expected)[picks != 0])
+        assert bins.assign(sf.open_table(tmp_path / "table.csv")).ravel().tolist() == expected
+        with closing(sqlite3.connect(":memory:")) as database:
+            table.to_sql("t", database)
+            assert [number for (number,) in database.execute(f"SELECT {bins.to_sql()} FROM t")] == expected
+
+
+def test_too_few_bins_for_the_classes_are_refused_in_those_words(passengers):
+    with pytest.raises(sf.InputError, match="2 bins cannot tell 4 classes apart"):
+        sf.fit_cuts(passengers, outcome="deck", columns=["age", "sex"], n_bins=2)

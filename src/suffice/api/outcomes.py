@@ -9,14 +9,14 @@ from suffice.api.running import running, warn
 from suffice.binning.trends import TRENDS
 from suffice.core import progress
 from suffice.core.checks import share, whole_number
-from suffice.core.columns import Columns
+from suffice.core.columns import Columns, Kind
 from suffice.core.errors import InputError, listing
 from suffice.core.roles import ANY_FEATURES, FEATURE, OUTCOME, Roles, resolve
 from suffice.core.values import is_dask
 from suffice.inputs.features import array_columns, default_features, feature_columns
 from suffice.inputs.outcome_rows import STATUS, OpenedOutcome, open_outcome_rows, outcome_columns
 from suffice.inputs.tables import ColumnNames, open_columns
-from suffice.outcomes.cells import Labelled, Measured, check_special, make_cells
+from suffice.outcomes.cells import Labelled, Measured, check_special, make_cells, numeric_codes
 from suffice.outcomes.feature import FeatureBins, Study
 from suffice.outcomes.frames import library_of
 from suffice.outcomes.pricing import Settings
@@ -119,20 +119,26 @@ def bin_features(
         names = roles.of(FEATURE)
         table = table.together([name for used in roles.used.values() for name in used])
         opened = open_outcome_rows(table, roles, outcome, weights, classes, event, counts, seed)
-        given = feature_columns(table, names, _listed(table, categorical))
+        labels = [name for name in _listed(table, categorical) if table.kinds([name]) != [Kind.FLAG]]
+        given = feature_columns(table, names, labels)
         settings = _settings(opened, min_share, max_bins)
         trends = _by_feature(table, names, monotone, "auto", "monotone")
         by_trend = {
             trend: _with_trend(settings, trend) for trend in set(map(_checked_trend, trends.values()))
         }
         codes = _by_feature(table, names, () if special is None else special, (), "special")
+        keys = special if isinstance(special, Mapping) else ()
+        has_own_codes = _listed(table, [key for key in keys if key is not ...])
         study = Study(opened.measured, opened.classes, opened.rows.blocks(seed), seed, library_of(features))
 
         def fit(name: str) -> FeatureBins:
             progress.report("binning {}", name)
             own = by_trend[trends[name]]
             feature = _used_rows(given.read(name), opened, name)
-            cells = make_cells(feature, opened.rows, check_special(codes[name]), round_to)
+            own_codes = check_special(codes[name])
+            if name in has_own_codes:
+                _check_codes_apply(name, feature, own_codes)
+            cells = make_cells(feature, opened.rows, own_codes, round_to)
             grouping = group_cells(cells.totals, cells.n_ordinary, cells.is_ordered, own)
             rule = cells.rule(grouping, name if named else None)
             if table.definitions or table.where:
@@ -215,6 +221,14 @@ def _listed(table: Columns, names: Any) -> list[str]:
     listed = [] if names is None else [names] if isinstance(names, str | int) else list(names)
     by_position: dict[Any, str] = dict(enumerate(table.columns))
     return [table.find(str(name if table.has(str(name)) else by_position.get(name, name))) for name in listed]
+
+
+def _check_codes_apply(name: str, feature: Measured | Labelled, codes: Sequence[Any]) -> None:
+    if codes and isinstance(feature, Measured) and not numeric_codes(feature, codes):
+        raise InputError(
+            f"special gives {name!r} the codes {listing(list(map(str, codes)))}, but it holds "
+            f"{feature.held.kind}s. Only numbers and labels can have codes, each of its own kind."
+        )
 
 
 def _used_rows(feature: Measured | Labelled, opened: OpenedOutcome, name: str) -> Measured | Labelled:

@@ -9,7 +9,7 @@ import numpy as np
 from suffice.binning.reports.results import EdgesFit, Fit
 from suffice.budget.choose import BinBudget
 from suffice.core.columns import Columns
-from suffice.core.roles import WEIGHT
+from suffice.core.roles import OUTCOME, WEIGHT
 
 MOST_DRAWN_ROWS = 400_000
 
@@ -31,7 +31,7 @@ def fit_plots(fit: Fit[Any], table: Columns) -> Plots:
     if isinstance(fit, EdgesFit):
         draw = partial(draw, weights=weights)
     plots: Plots = {"The bins": draw}
-    if fit.report.rank > 1:
+    if fit.report.rank > 1 and not fit.roles.of(OUTCOME):
         plots["Kept along each direction"] = fit.report.plot_spectrum
         plots["Errors before and after binning"] = fit.report.plot_ellipses
     if len(fit.objective_history) > 2:

@@ -14,6 +14,7 @@ from suffice.binning.fitting import Fitted, fit_planes, fit_rule
 from suffice.binning.floors import FloorError
 from suffice.binning.problem import Problem
 from suffice.binning.recoding import Recoded, search_recoded
+from suffice.binning.reports.outcome import BinOutcomes, bin_outcomes
 from suffice.binning.reports.results import CutsFit, EdgesFit
 from suffice.binning.sampling import Subsample
 from suffice.binning.search import trees
@@ -110,7 +111,7 @@ def _fit(family: RuleFamily, posed: Posed, count: int | None, round_to: Any, sha
         count, reason = choose_readable(problem, search, family.most_auto)
     sample = problem.sample(family.most_rows)
     has_bin_for_missing = family is EDGES and np.isnan(sample.source.features).any()
-    problem.space.check_bins(count + 1 if has_bin_for_missing else count)
+    _check_count(problem, count + 1 if has_bin_for_missing else count)
     fitted = fit_rule(problem, sample, lambda smaller, rows: search(smaller, rows, count))
     compared = sample if family.most_rows == trees.MOST_ROWS else problem.sample(trees.MOST_ROWS)
     rule = fitted.rule.rule if isinstance(fitted.rule, Recoded) else fitted.rule
@@ -119,7 +120,26 @@ def _fit(family: RuleFamily, posed: Posed, count: int | None, round_to: Any, sha
         ceiling=None,
         conditions=tuple(rule.conditions()),
         free_form_efficiency=_free_form(problem, fitted, compared),
+        outcomes=_outcomes(dataset, fitted),
     )
+
+
+def _check_count(problem: Problem, count: int) -> None:
+    n_classes = problem.space.rank + 1
+    if problem.outcome == "classes" and problem.criterion is None and 1 < count < n_classes:
+        raise InputError(
+            f"{count} bins cannot tell {n_classes} classes apart. Ask for at least {n_classes} bins, "
+            "or make the outcome one class against the rest."
+        )
+    problem.space.check_bins(count)
+
+
+def _outcomes(dataset: Dataset, fitted: Fitted[Any]) -> BinOutcomes | None:
+    means = dataset.outcome_means
+    # Of classes that were picked out by name, the rates of the rest are unknown.
+    if not means or len(dataset.source.names or ()) < len(means) - 1:
+        return None
+    return bin_outcomes(fitted.assessment.report, dict(means))
 
 
 def _free_form(problem: Problem, fitted: Fitted[Any], sample: Subsample) -> float | None:

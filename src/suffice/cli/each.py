@@ -120,7 +120,9 @@ def _by_column(table: "Table", words: list[str] | None) -> dict[Any, list[str]]:
 
 
 def _code(text: str) -> float | str:
+    """A label such as 007 keeps its spelling."""
     try:
-        return float(text)
+        number = float(text)
     except ValueError:
         return text
+    return number if text in (repr(number), repr(number).removesuffix(".0")) else text

@@ -1,5 +1,6 @@
 """Scores that know their names, their weights and where they came from."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
@@ -26,6 +27,8 @@ class ScoreTable:
         Set by `outcome_scores`. The bins' means are then learnt too, and held-out rows judge them.
     cautions : tuple of str
         What the scores leave out. A fit repeats these among its warnings.
+    outcome_means : mapping or None
+        Set by `outcome_scores`: the mean of the outcome, or the rate of each class, that was taken off.
 
     Examples
     --------
@@ -41,6 +44,7 @@ class ScoreTable:
     estimated_by: str | None = None
     outcome: Literal["classes", "number"] | None = None
     cautions: tuple[str, ...] = ()
+    outcome_means: Mapping[str, float] | None = None
 
     def __len__(self) -> int:
         return len(self.values)

@@ -1,6 +1,6 @@
 """Rows whose columns have their roles, as a source of blocks in memory, in files or on Dask."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -27,6 +27,7 @@ class Dataset:
     feature_types: Sequence[InputType] = ()  # if not all are numbers
     outcome: Literal["classes", "number"] | None = None  # if the scores are those of an observed outcome
     cautions: tuple[str, ...] = ()  # that came with the scores
+    outcome_means: Mapping[str, float] | None = None  # that were taken off to make the scores
 
     @property
     def feature_names(self) -> Names:

@@ -1,6 +1,7 @@
 """What fits of edges and cuts are given: features, with scores or an observed outcome."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -97,7 +98,13 @@ class FeatureData:
         return open_scores(self._outcome_scores(self.outcome, self.weights), beside=self.features)
 
     def _with_outcome(self, table: Columns) -> Dataset:
-        roles = self._roles(table, {OUTCOME: table.own_name(self.outcome)}, self.weights)
+        from suffice.inputs.features import joint_features
+
+        named_outcome = {OUTCOME: table.own_name(self.outcome)}
+        if as_names(self.columns):
+            roles = self._roles(table, named_outcome, self.weights)
+        else:
+            roles = joint_features(table, named_outcome, table.own_name(self.weights) or self.weights)
         table = table.together(roles.in_use())
         outcome, weights = self.outcome, self.weights
         if named := roles.of(OUTCOME):
@@ -149,7 +156,8 @@ class FeatureData:
     def _values(self, table: Columns, names: Sequence[str]) -> tuple[Any, Sequence[InputType]]:
         """Return the features as numbers, with their types. Text and dates are read whole."""
         if self._are_numbers(table, names):
-            return table.select(names), _plain_types(table, names)
+            with suppress(InputError):  # which may be at labels that are mostly numerals
+                return table.select(names), _plain_types(table, names)
         from suffice.inputs.features import encode_features
 
         return encode_features(table.together(names), names, self.types)

@@ -1,5 +1,6 @@
 """The door for features of any kind: numbers, flags, dates and categories, with an observed outcome."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,12 +12,13 @@ from suffice.core.arrays import Floats
 from suffice.core.columns import Columns, Kind
 from suffice.core.errors import InputError
 from suffice.core.frames import MemoryColumns
-from suffice.core.roles import ANY_FEATURES, FEATURE, LABEL, Named, Roles, resolve
+from suffice.core.roles import ANY_FEATURES, FEATURE, LABEL, Named, Roles, ineligible, resolve
 from suffice.core.values import as_column, as_values
 from suffice.outcomes.cells import FEWEST_LEVEL_ROWS, Labelled, Measured
-from suffice.rules.inputs import DATE, FLAG, NUMBER, InputType, as_levels
+from suffice.rules.inputs import DATE, FLAG, NUMBER, InputType, Level, as_levels, number_or_text
 
 MOST_MIXED_LABELS = 30
+LEADING_ZERO = re.compile(r"0\d")
 _LABEL_KINDS = (Kind.TEXT, Kind.EMPTY)
 _TYPES = {Kind.NUMBER: NUMBER, Kind.FLAG: FLAG, Kind.DATE: DATE}
 
@@ -35,13 +37,17 @@ class FeatureColumns:
         column, kind, what = self.given[name], self.kinds[name], f"Column {name!r} of {self.source}"
         if kind is Kind.NESTED:
             raise InputError(f"{what} holds {kind.value}. Choose one value for each row, or leave it out.")
+        if _is_categorical_of_flags(column):
+            return Measured(FLAG, FLAG.encode(column, what))
         if kind in _TYPES and name not in self.categorical:
             try:
                 return Measured(_TYPES[kind], _TYPES[kind].encode(column, what))
             except InputError:
                 if not _are_few_labels(column, what):
                     raise
-        codes, levels = as_levels(column, what, self.has_numerals and kind is Kind.NUMBER)
+        codes, levels = as_levels(column, what)
+        if self.has_numerals and kind is Kind.NUMBER and not _are_codes(levels):
+            codes, levels = as_levels(column, what, numerals=True)
         if not getattr(getattr(column, "dtype", None), "ordered", False):
             return Labelled(codes, levels)
         declared = as_levels(column.dtype.categories, what)[1]
@@ -96,6 +102,19 @@ def _reads_as_labels(table: Columns, name: str) -> bool:
     return False
 
 
+def _is_categorical_of_flags(column: Any) -> bool:
+    """Files and databases each spell true in their own way, so it must not become a label."""
+    categories = getattr(getattr(column, "dtype", None), "categories", None)
+    return getattr(categories, "inferred_type", None) == "boolean"
+
+
+def _are_codes(levels: Sequence[Level]) -> bool:
+    """As numbers, the code 01234 would lose its zero, and the codes 250.1 and 250.10 would merge."""
+    spellings = {str(level).removesuffix(".0") for level in levels}
+    is_padded = any(map(LEADING_ZERO.match, spellings))
+    return is_padded or len(set(map(number_or_text, spellings))) < len(spellings)
+
+
 def _are_few_labels(column: Any, what: str) -> bool:
     """Text such as 0, 1, 2 and 3+ is a category. Among many numbers, a word is more likely a slip."""
     levels = as_levels(column, what)[1]
@@ -143,3 +162,15 @@ def default_features(table: Columns, named: Named, weights: Any, categorical: Co
     kept = {*labels, *roles.of(FEATURE), *(name for name, kind in pairs if kind in _LABEL_KINDS)}
     used = {**roles.used, LABEL: (), FEATURE: tuple(name for name in table.columns if name in kept)}
     return Roles(used, {name: why for name, why in roles.left_out.items() if name not in kept})
+
+
+def joint_features(table: Columns, named: Named, weights: Any) -> Roles:
+    """Choose the features of one rule, which has no use for empty columns and identifiers."""
+    try:
+        return resolve(table, named, ANY_FEATURES, weights)
+    except InputError:  # which may be at a column of labels that are mostly numerals
+        roles = default_features(table, named, weights, ())
+        roles = roles.without(ineligible(table, roles.of(FEATURE), ANY_FEATURES.kinds))
+        if not roles.of(FEATURE):
+            raise
+        return roles

@@ -54,4 +54,10 @@ def _from_score_table(
         dataset = open_scores(table, weights, names or scores.names, named=named, beside=beside)
     assert isinstance(dataset.source, MemorySource)
     source = replace(dataset.source, estimated_by=scores.estimated_by)
-    return replace(dataset, source=source, outcome=scores.outcome, cautions=scores.cautions)
+    return replace(
+        dataset,
+        source=source,
+        outcome=scores.outcome,
+        cautions=scores.cautions,
+        outcome_means=scores.outcome_means,
+    )

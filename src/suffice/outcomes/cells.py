@@ -16,7 +16,16 @@ from suffice.outcomes.families import ROWS
 from suffice.outcomes.rows import OutcomeRows
 from suffice.outcomes.search import Grouping
 from suffice.rules.edges import EdgeRule
-from suffice.rules.inputs import DATE, NUMBER, InputType, Level, date_between, level_text, whole_seconds
+from suffice.rules.inputs import (
+    DATE,
+    NUMBER,
+    InputType,
+    Level,
+    date_between,
+    level_text,
+    number_or_text,
+    whole_seconds,
+)
 
 MOST_GAPS = 1023
 FEWEST_LEVEL_ROWS = 5  # rarer levels are pooled, and levels never seen go with them
@@ -110,10 +119,15 @@ def make_cells(
 ) -> FeatureCells:
     if isinstance(feature, Labelled):
         return _level_cells(feature, outcome, special)
-    codes = [float(code) for code in special if not isinstance(code, str)] if feature.held == NUMBER else []
-    return _range_cells(
-        feature, outcome, list(dict.fromkeys(codes)), round_to if feature.held == NUMBER else None
-    )
+    step = round_to if feature.held == NUMBER else None
+    return _range_cells(feature, outcome, numeric_codes(feature, special), step)
+
+
+def numeric_codes(feature: Measured, special: Sequence[Any]) -> list[float]:
+    """Return the special codes that this feature could hold. Text such as "-999" is its number."""
+    codes = [number_or_text(code) if isinstance(code, str) else code for code in special]
+    numbers = [float(code) for code in codes if not isinstance(code, str) and np.isfinite(code)]
+    return list(dict.fromkeys(numbers)) if feature.held == NUMBER else []
 
 
 def _range_cells(

@@ -1,7 +1,7 @@
 """The bins of all the features of a table, ranked."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from suffice.core.checks import one_of
 from suffice.core.columns import matches
 from suffice.core.errors import InputError, counted, listing
 from suffice.core.files import PathLike
-from suffice.core.roles import FEATURE, Roles
+from suffice.core.roles import Roles
 from suffice.core.values import as_vector
 from suffice.display.summary import Grid, Result, Summary, plain
 from suffice.outcomes.drift import Drift, feature_drift
@@ -195,8 +195,7 @@ class BinnedFeatures(Result, Mapping[str, FeatureBins]):
         grids += [self[name].grid() for name in (useful if detail == "all" else useful[:MOST_PRINTED])]
         if detail == "all" and (cuts := self._cut_rows(useful)):
             grids.append(Grid("Cut points, with 95% intervals", ["feature", "edge", "low", "high"], cuts))
-        other_roles = replace(self.roles, used={**self.roles.used, FEATURE: ()})
-        facts = [*self._facts, *other_roles.facts(), *self.rule.origin_facts()]
+        facts = [*self._facts, *self.roles.facts(), *self.rule.origin_facts()]
         return Summary(verdict, facts, grids, self.warnings)
 
     def to_dict(self, *, p_values: bool = False) -> dict[str, Any]:

@@ -82,12 +82,25 @@ class InputType:
             return _low_bits(column, what)
         if self.kind == "category":
             codes, levels = as_levels(column, what, self.has_numbers_for_labels)
+            self._refuse_lost_spellings(levels, what)
             positions = [self._positions.get(level_text(level), self.other) for level in levels]
             return np.array([*positions, np.nan], np.float64)[codes]
         values = as_vector(parsed_numerals(column, what), what)
         if self.kind == "flag" and (wrong := (values != 0) & (values != 1) & ~np.isnan(values)).any():
             raise InputError(f"{what} must hold true and false, or 1 and 0, not {values[wrong][0]:g}.")
         return values
+
+    def _refuse_lost_spellings(self, levels: Sequence[Level], what: str) -> None:
+        """A code such as 01234 that was read as a number would pass for an unseen label."""
+        if self.has_numbers_for_labels or any(isinstance(level, str) for level in levels):
+            return
+        present = set(levels)
+        for label in self._positions:
+            if (number := number_or_text(label)) in present and class_name(number) != label:
+                raise InputError(
+                    f"{what} holds the number {number}, where the rule has the label {label!r}. "
+                    "Read the column as text."
+                )
 
     def check_edges(self, edges: Floats) -> None:
         """Dates are cut at whole seconds, which text and SQL can state exactly."""
@@ -193,7 +206,7 @@ def _distinct(column: Any, what: str) -> tuple[Any, list[Any]]:
 def _as_level(value: Any, numerals: bool = False) -> Level | None:
     value = value.item() if isinstance(value, np.generic) else value
     if numerals and isinstance(value, str):
-        value = _number_or_text(value)
+        value = number_or_text(value)
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float) and math.isfinite(value):
@@ -204,7 +217,7 @@ def _as_level(value: Any, numerals: bool = False) -> Level | None:
     return None if text in MISSING_LABELS else text
 
 
-def _number_or_text(text: str) -> Level:
+def number_or_text(text: str) -> Level:
     for convert in (int, float):
         with suppress(ValueError):
             return convert(text)

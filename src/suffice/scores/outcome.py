@@ -57,13 +57,21 @@ def outcome_scores(outcome: Any, weights: Any = None, *, classes: bool | None = 
     """
     name, values, weights, used = read_outcome(outcome, weights, classes)
     if isinstance(values, Classes):
-        names = tuple(f"{name}={label}" for label in values.names[1:])
-        columns = values.codes[:, None] == np.arange(1, len(values.names))
+        names = tuple(f"{name}={label}" for label in values.names)
+        columns = values.codes[:, None] == np.arange(len(names))
     else:
         names, columns = (name,), values[:, None]
-    scores = np.zeros((len(used), len(names)))
-    scores[used] = columns - np.average(columns, axis=0, weights=None if weights is None else weights[used])
-    return ScoreTable(scores, names, weights, outcome="classes" if isinstance(values, Classes) else "number")
+    means = np.average(columns, axis=0, weights=None if weights is None else weights[used])
+    first = 1 if isinstance(values, Classes) else 0  # the first class is what the others leave
+    scores = np.zeros((len(used), len(names) - first))
+    scores[used] = columns[:, first:] - means[first:]
+    return ScoreTable(
+        scores,
+        names[first:],
+        weights,
+        outcome="classes" if isinstance(values, Classes) else "number",
+        outcome_means=dict(zip(names, means.tolist(), strict=True)),
+    )
 
 
 def read_outcome(outcome: Any, weights: Any, classes: bool | None) -> Observed:

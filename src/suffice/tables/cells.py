@@ -146,7 +146,8 @@ class FileCells:
     def labels(self, position: int, cells: pl.Series) -> pl.Series:
         if cells.dtype.is_nested():
             raise self.unusable(position, "one value in each row")
-        return as_text(cells).str.strip_chars().replace("", None)
+        # Only spaces go, as in a rule and in SQL's TRIM, so that a label is the same wherever it is read.
+        return as_text(cells).str.strip_chars(" ").replace("", None)
 
     def texts(self, position: int, cells: pl.Series) -> NDArray[np.str_]:
         return self.labels(position, cells).fill_null("").to_numpy().astype(np.str_)

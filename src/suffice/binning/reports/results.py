@@ -8,6 +8,7 @@ import numpy as np
 
 from suffice.binning.reports.assess import Assessment
 from suffice.binning.reports.base import TableResult
+from suffice.binning.reports.outcome import BinOutcomes
 from suffice.binning.reports.report import InformationReport
 from suffice.core import seeds
 from suffice.core.arrays import Floats, Labels
@@ -155,12 +156,12 @@ class Fit(Searched, Generic[AnyRule]):
         self.rule.save(path, inputs=inputs)
 
     def summary(self) -> Summary:
+        return self._with_fit_notes(super().summary())
+
+    def _with_fit_notes(self, summary: Summary) -> Summary:
         notes = {"Every bin has": self.floors, "Why this many": self.n_bins_reason}
-        summary = (
-            super()
-            .summary()
-            .extended([(name, text) for name, text in notes.items() if text] + self.rule.origin_facts())
-        )
+        summary = summary.extended([(name, text) for name, text in notes.items() if text])
+        summary = summary.extended(self.rule.origin_facts())
         held = self.validation_report
         if not held or not held.confidence_interval:
             return summary
@@ -221,8 +222,13 @@ class ReadableFit(Fit[AnyRule]):
 
     conditions: tuple[str, ...]
     free_form_efficiency: float | None
+    outcomes: BinOutcomes | None
 
     def summary(self) -> Summary:
+        if outcomes := self.outcomes:
+            facts = [*outcomes.facts(self.report), *self.roles.facts()]
+            grid = outcomes.grid(self.report, self.conditions)
+            return self._with_fit_notes(Summary(outcomes.verdict(self.report), facts, [grid], self.warnings))
         summary = super().summary()
         facts = [fact for fact in summary.facts if fact[0] != "Exchange-stable"]
         if (free := self.free_form_efficiency) is not None:
@@ -245,6 +251,8 @@ class EdgesFit(ReadableFit[EdgeRule]):
         The inner edges. A value that equals one goes to the bin above it.
     conditions : tuple of str
         What each bin holds.
+    outcomes : BinOutcomes or None
+        For an outcome, its `values` are each bin's mean, or its rate of each class.
     free_form_efficiency : float or None
         What as many free-form bins in score space keep, if they can be fitted.
     n_bins : int
@@ -291,6 +299,8 @@ class CutsFit(ReadableFit[CutRule]):
     rule : CutRule
     conditions : tuple of str
         What each bin holds.
+    outcomes : BinOutcomes or None
+        For an outcome, its `values` are each bin's mean, or its rate of each class.
     free_form_efficiency : float or None
         What as many free-form bins in score space keep, if they can be fitted.
     n_bins : int
