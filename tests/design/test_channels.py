@@ -109,3 +109,28 @@ def test_a_process_called_data_is_the_observation(label, options):
 def test_weighted_data_are_refused():
     with pytest.raises(sf.InputError, match=r"taken for the observation.*has weights"):
         quickly(MASSES.replace({"process": {"top": "data"}}))
+
+
+@pytest.mark.parametrize("label", ["data_A", "Data2018"])
+def test_a_period_of_data_is_not_taken_for_a_background(label):
+    with pytest.raises(sf.InputError, match=f"'{label}' looks like observed data"):
+        quickly(pd.concat([OBSERVED.assign(process=label, weight=1.0), MASSES]))
+    assert label in quickly(MASSES.replace({"process": {"top": label}})).templates.processes
+
+
+def test_further_events_must_pass_the_selection_of_the_simulation(tmp_path):
+    MASSES.to_parquet(tmp_path / "simulation.parquet")
+    OBSERVED.to_parquet(tmp_path / "data.parquet")
+    table = sf.open_table(tmp_path / "simulation.parquet", where="mass > 120")
+    other = sf.OtherSample(MASSES, "process", "weight")
+    unselected = [
+        {"data": OBSERVED},
+        {"data": tmp_path / "data.parquet"},
+        {"variations": {"v": (other, None)}},
+    ]
+    for options in unselected:
+        with pytest.raises(sf.InputError, match="selected by 'mass > 120', which some rows of"):
+            quickly(table, **options)
+    selected = OBSERVED[OBSERVED["mass"] > 120]
+    for data in (selected, sf.open_table(tmp_path / "data.parquet", where="mass > 120")):
+        assert quickly(table, data=data).templates.observed.sum() == len(selected)

@@ -10,7 +10,8 @@ from suffice.core.files import PathLike
 from suffice.design.design import Design
 from suffice.design.designer import Request, make_design
 from suffice.design.simulation import MOST_CATEGORIES
-from suffice.inputs.events import GivenEvents, read_events
+from suffice.inputs.events import read_events
+from suffice.inputs.nominal_events import GivenEvents
 from suffice.inputs.tables import ColumnNames
 from suffice.likelihood.figures import Objective, check_objective
 from suffice.likelihood.merging.choice import background_floors

@@ -5,6 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from suffice.core.errors import InputError
+from suffice.design.simulation import MOST_VARIATIONS
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -97,3 +98,29 @@ class OtherSample:
     _: KW_ONLY
     channel: Any = None
     event_id: Any = None
+
+
+def side_pairs(variations: Any) -> dict[str, tuple[Any, Any]]:
+    if not isinstance(variations or {}, Mapping) or len(variations or {}) > MOST_VARIATIONS:
+        raise InputError(
+            f"variations must map at most {MOST_VARIATIONS} names to pairs of sides: (up, down)."
+        )
+    pairs = {}
+    for name, pair in (variations or {}).items():
+        if isinstance(pair, str | Mapping) or not hasattr(pair, "__len__") or len(pair) != 2:
+            raise InputError(
+                f"The variation {name!r} must be a pair of weights, or of Shifted, ScaleFactors or "
+                "OtherSample: (up, down). A down of None mirrors the up."
+            )
+        up, down = pair
+        if up is None and down is None:
+            raise InputError(f"The variation {name!r} has neither side.")
+        pairs[str(name)] = up, down
+    return pairs
+
+
+def side_parts(side: Any) -> list[Any]:
+    """Return whatever in a side may name a column of the nominal events."""
+    if isinstance(side, Shifted):
+        return [*(values for _, values in side.features.items()), side.weights]
+    return [side.factors] if isinstance(side, ScaleFactors) else [side]

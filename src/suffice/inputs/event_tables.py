@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from suffice.core.arrays import Floats
 from suffice.core.columns import Kind
 from suffice.core.errors import InputError
-from suffice.core.expressions import narrowed
+from suffice.core.expressions import Expression, narrowed
 from suffice.core.frames import MemoryColumns, as_matrix
 from suffice.core.values import Classes, as_classes, as_vector
 from suffice.inputs.tables import open_columns
@@ -79,6 +79,10 @@ class EventTable:
     def numbers(self, given: Any, what: str) -> Floats:
         name = self.name_of(given, what)
         return as_vector(self.held.matrix([name]) if name else given, what, self.n_rows)
+
+    def all_pass(self, selection: Expression) -> bool:
+        columns = {name: self.column(name, name) for name in selection.columns}
+        return bool(selection.select(columns, self.n_rows).all())
 
     def definitions_for(self, names: Sequence[str]) -> dict[str, str]:
         table: Any = self.columns
