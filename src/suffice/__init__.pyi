@@ -48,11 +48,11 @@ from .knees.kneedle import KneeLocator as KneeLocator
 from .knees.kneedle import find_shape as find_shape
 from .knees.many import KneeTable as KneeTable
 from .knees.reasons import Reason as Reason
-from .knees.results import Change as Change
-from .knees.results import Knee as Knee
+from .knees.records import Change as Change
+from .knees.records import Knee as Knee
+from .knees.records import Segment as Segment
 from .knees.results import KneeResult as KneeResult
 from .knees.results import KneesResult as KneesResult
-from .knees.results import Segment as Segment
 from .likelihood.figures import Figures as Figures
 from .likelihood.merging.histograms import MergedHistograms as MergedHistograms
 from .likelihood.merging.rebinned import Rebinned as Rebinned

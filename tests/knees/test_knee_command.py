@@ -182,6 +182,8 @@ def test_a_plot(command):
         (WIDE, [], "any of 'rate', 'cost' could be y"),
         (WIDE, ["--y", "load"], "could be x"),
         ("users,latency\n1,\n2,\n3,\n", [], "'latency' of curve.csv is empty"),
+        ("users,latency\n1,\n2,\n3,\n", ["--x", "users"], "'latency' of curve.csv is empty"),
+        ("users,latency\n,1\n,2\n,3\n", ["--y", "latency"], "'users' of curve.csv is empty"),
         ("name\na\nb\n", [], "no column of numbers"),
         (GROUPED.replace("7,", "a,"), ["--x", "run", "--y", "rate"], "text"),
         (TIDY.replace(ROWS[20], "20,oops"), [], "line 22"),

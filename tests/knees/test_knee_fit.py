@@ -186,3 +186,25 @@ def test_one_bad_curve_gets_its_reason_and_the_others_go_on():
 def test_bad_options_are_refused_by_name(options, message):
     with pytest.raises(InputError, match=message):
         robust_knees(range(1, 11), INERTIA, **options)
+
+
+@pytest.mark.parametrize("detect", [robust_knee, robust_knees])
+@pytest.mark.parametrize("y", [Y, X / 60, noise(60, 0.3)])
+@pytest.mark.parametrize("sigma", [30, 1e4, 1e9])
+def test_errors_that_dwarf_the_curve_leave_no_knee(detect, y, sigma):
+    result = detect(X, y, sigma=sigma)
+    assert result.reason is Reason.WITHIN_NOISE and "sigma" in result.detail
+    assert result.predict(3) == pytest.approx(y.mean())
+
+
+def test_a_frames_index_is_read_as_a_series_is():
+    frame = pd.DataFrame({"rate": Y}, index=100 * X)
+    result = robust_knee(frame)
+    assert result.knee_x == robust_knee(frame["rate"]).knee_x == 2000
+    assert "the frame's index" in str(result)
+    stacked = pd.concat({"a": frame, "b": frame}, names=["run", "load"])
+    assert robust_knee("load", "rate", by="run", data=stacked)["b"].knee_x == 2000
+
+
+def test_fine_durations_are_written_in_seconds():
+    assert "= 20 seconds" in robust_knee(X.astype("m8[s]").astype("m8[ns]"), Y).headline()

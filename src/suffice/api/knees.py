@@ -21,7 +21,7 @@ from suffice.knees.config import (
     check_shape,
     options_from,
 )
-from suffice.knees.inputs import Readings, check_length, read_columns, read_sigma
+from suffice.knees.inputs import Readings, check_length, own_index, read_columns, read_sigma
 from suffice.knees.many import KneeTable, for_each_curve
 from suffice.knees.results import CurveResult, KneeResult, KneesResult
 from suffice.knees.screened import ScreenedCurve, refusal_fields, screen
@@ -239,8 +239,9 @@ def _read_table(data: Any, x: Any, y: Any, sigma: Any, by: Any) -> tuple[Reading
     if not all(given is None or isinstance(given, str) for given in (x, y)):
         raise InputError("With data=, x and y are the names of its columns.")
     index: Any = getattr(data, "index", None)
-    if hasattr(index, "inferred_type") and index.name is not None and index.name not in data.columns:
-        data = data.reset_index()
+    if hasattr(index, "inferred_type") and hasattr(data, "columns"):
+        levels = [name for name in index.names if name is not None and name not in data.columns]
+        data = data.reset_index(levels) if levels else data
     table = open_columns(data, "data")
     if table is None:
         raise InputError("data must be a path, a data frame or an opened table.")
@@ -250,9 +251,12 @@ def _read_table(data: Any, x: Any, y: Any, sigma: Any, by: Any) -> tuple[Reading
     _check_size(table)
     values = table.together(names).read(names, labels=roles.of(BY))
     x, [y] = roles.one(X), roles.of(Y)
-    columns = (
-        read_columns(values[y], None, ("x", y)) if x is None else read_columns(values[x], values[y], (x, y))
-    )
+    if x is not None:
+        columns = read_columns(values[x], values[y], (x, y))
+    else:
+        # A pandas frame's lone column is read against its index, as that Series would be.
+        columns = read_columns(values[y], None, ("x", y))
+        columns = (own_index(data, columns[1]) or columns[0], columns[1])
     if name := roles.one(SIGMA):
         sigma = values[name]
     if name := roles.one(BY):
@@ -291,16 +295,15 @@ def curve_roles(table: Columns, x: str | None, y: str | None, by: str | None, si
         # A saved index is the x of a curve that has no other, as in a saved pandas Series.
         x = next(iter(axes + [name for name in indices if kinds[name] is Kind.NUMBER]), None)
     choices = [y] if y is not None else [name for name in measured if name != x]
+    # With a column short, an empty one is what was meant, unless it follows a y that was named.
+    for name in others if x is None or not choices else ():
+        is_passed = y is not None and table.columns.index(name) > table.columns.index(y)
+        if kinds[name] is Kind.EMPTY and name not in indices and not is_passed:
+            raise InputError(f"The column {name!r} of {table.name} is empty. Fill it in, or remove it.")
     if not choices:
         raise InputError(
             f"{table.name} has no column of numbers to use as y. Its columns are {listing(table.columns)}."
         )
-    if (
-        x is None
-        and y is None
-        and (empty := [n for n in others if kinds[n] is Kind.EMPTY and n not in indices])
-    ):
-        raise InputError(f"The column {empty[0]!r} of {table.name} is empty. Fill it in, or choose --y.")
     if len(choices) > 1:
         raise InputError(
             f"With {x!r} as x, any of {listing(choices)} could be y in {table.name}. "

@@ -115,7 +115,7 @@ def read_columns(x: Any, y: Any, names: tuple[str, str] = ("x", "y")) -> tuple[C
     if y is None:
         values = read_column(x, names[1])
         positions = np.arange(values.numbers.size)
-        first = _own_index(x, values) or Column("position", positions, positions.astype(float))
+        first = own_index(x, values) or Column("position", positions, positions.astype(float))
     else:
         first = read_column(x, names[0])
         values = read_column(y, names[1])
@@ -129,7 +129,7 @@ def read_columns(x: Any, y: Any, names: tuple[str, str] = ("x", "y")) -> tuple[C
     return first, values
 
 
-def _own_index(series: Any, values: Column) -> Column | None:
+def own_index(series: Any, values: Column) -> Column | None:
     """Return a pandas Series' index, if it holds x values and not mere labels of rows."""
     index: Any = getattr(series, "index", None)
     if not hasattr(index, "is_monotonic_increasing"):

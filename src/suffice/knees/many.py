@@ -13,7 +13,8 @@ from suffice.core.values import class_name
 from suffice.display.summary import Grid, Result, Summary
 from suffice.knees.config import Indices
 from suffice.knees.inputs import Readings, run_starts
-from suffice.knees.results import CurveResult, role_facts
+from suffice.knees.results import CurveResult
+from suffice.knees.wording import role_facts
 
 if TYPE_CHECKING:
     import polars as pl
@@ -26,6 +27,15 @@ class KneeTable(Result, Mapping[Any, CurveResult]):
 
     A curve that could not be analysed has the reason `BAD_INPUT`, and the message as its `detail`.
     Indices count within each curve. Rows without a label form a curve of their own, under None.
+
+    Attributes
+    ----------
+    by : str
+        The name of the labels' column, or "curve" if they have none.
+    curves : dict
+        Each label's `KneeResult`, or its `KneesResult` from `robust_knees`. Indexing gives the same.
+    roles : mapping
+        What each column of a table was used for.
 
     Examples
     --------
@@ -76,7 +86,7 @@ class KneeTable(Result, Mapping[Any, CurveResult]):
         clear = sum(result.is_clear for result in results)
         return Summary(
             f"Curves of {first.y_name} with a knee: {clear:,} of {len(self):,}.",
-            role_facts(self.roles),
+            role_facts(self.roles, first.x_name),
             [Grid("Curves", [self.by, "points", "verdict"], rows)],
             [f"{listing(labels, 4)}: {warning}" for warning, labels in sharing.items()],
         )

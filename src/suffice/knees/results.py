@@ -14,104 +14,12 @@ from suffice.knees.config import Curvature, Direction, Floats
 from suffice.knees.confirm import Confirmation, SegmentEvidence
 from suffice.knees.fitted import FittedCurve
 from suffice.knees.reasons import Reason
+from suffice.knees.records import Change, Interval, Knee, Segment
+from suffice.knees.wording import ABSTENTIONS, format_interval, format_probability, format_x, role_facts
 
 if TYPE_CHECKING:
     import polars as pl
     from matplotlib.axes import Axes
-
-Interval = tuple[Any, Any]
-
-
-@dataclass(frozen=True)
-class Knee:
-    """One of several knees, or a candidate for one. The fields mean what they do in `KneeResult`.
-
-    Examples
-    --------
-    >>> import numpy as np, suffice as sf
-    >>> x = np.arange(60)
-    >>> y = np.interp(x, [0, 20, 59], [0, 10, 12]) + np.random.default_rng(0).normal(0, 0.05, 60)
-    >>> [knee.knee_x for knee in sf.robust_knees(x, y).knees]
-    [20]
-    """
-
-    knee_x: Any
-    knee_y: float
-    knee_index: int
-    ci90: Interval
-    kind: Literal["corner", "bend"]
-    slope_left: float
-    slope_right: float
-    interval: Interval
-
-
-@dataclass(frozen=True)
-class Change:
-    """One change of a curve, in the caller's units.
-
-    Attributes
-    ----------
-    kind : {"corner", "bend", "jump", "ramp"}
-        A sharp or a rounded change of slope; or a change of level, between two samples or over a few.
-    x, y, index
-        Its place, the fitted value there, and the position of the nearest sample in the caller's data. A jump
-        or a ramp is placed at the first sample that is nearer the new level.
-    ci90, interval : tuple
-        The intervals for `x`, at 90% and at the result's `confidence`. A ramp's are its two ends.
-    slope_left, slope_right : float
-        The slopes of the segments beside it.
-    shift : float
-        The change in y over a jump or a ramp, and 0 at a knee.
-
-    Examples
-    --------
-    >>> import numpy as np, suffice as sf
-    >>> x = np.arange(90)
-    >>> y = np.minimum(x, 20) / 2 + 5 * (x >= 60) + np.random.default_rng(0).normal(0, 0.05, 90)
-    >>> [change.kind for change in sf.robust_knees(x, y).changes]
-    ['corner', 'jump']
-    """
-
-    kind: Literal["corner", "bend", "jump", "ramp"]
-    x: Any
-    y: float
-    index: int
-    ci90: Interval
-    interval: Interval
-    slope_left: float
-    slope_right: float
-    shift: float
-
-
-@dataclass(frozen=True)
-class Segment:
-    """A straight piece between two changes.
-
-    Attributes
-    ----------
-    start, stop
-        Its ends in x.
-    slope, slope_error : float
-        The least-squares slope and its standard error, which allows for correlated noise and for the changes'
-        places being fitted. Per unit of x, per day for dates, and in decades on a log axis.
-    ci90, interval : tuple of float
-        The intervals for `slope`, at 90% and at the result's `confidence`.
-
-    Examples
-    --------
-    >>> import numpy as np, suffice as sf
-    >>> x = np.arange(60)
-    >>> y = np.interp(x, [0, 20, 59], [0, 10, 12]) + np.random.default_rng(0).normal(0, 0.05, 60)
-    >>> [round(segment.slope, 2) for segment in sf.robust_knees(x, y).segments]
-    [0.5, 0.05]
-    """
-
-    start: Any
-    stop: Any
-    slope: float
-    slope_error: float
-    ci90: tuple[float, float]
-    interval: tuple[float, float]
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -208,8 +116,8 @@ class CurveResult(Result):
     def headline(self) -> str:
         """Return the verdict in one short line."""
         if self.feature_x is None:
-            return f"No knee: {_ABSTENTIONS[self.reason]}"
-        return f"No knee: {_ABSTENTIONS[self.reason]} at {self.x_name} = {format_x(self.feature_x)}"
+            return f"No knee: {ABSTENTIONS[self.reason]}"
+        return f"No knee: {ABSTENTIONS[self.reason]} at {self.x_name} = {format_x(self.feature_x)}"
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the data, the fitted curve, each change with its interval, and the verdict.
@@ -249,7 +157,7 @@ class CurveResult(Result):
         if (candidate := self._shown_candidate) is not None:
             at, interval = format_interval(candidate.knee_x, candidate.interval)
             facts.append(("candidate", f"{self.x_name} = {at} ({self._level} {interval})"))
-        return [*facts, ("points", self.n_points), *role_facts(self.roles)]
+        return [*facts, ("points", self.n_points), *role_facts(self.roles, self.x_name)]
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -346,7 +254,7 @@ class KneeResult(CurveResult):
                 (f"{self.y_name} at the knee", self.knee_y),
                 ("shape", f"{self.kind}, {self.curve} and {self.direction}"),
                 ("slopes", f"{cell(self.slope_left)} before, {cell(self.slope_right)} after"),
-                ("probability", _format_probability(self.probability)),
+                ("probability", format_probability(self.probability)),
                 ("confirmation", self.confirmation.describe()),
             ]
         return Summary(f"{self.headline()}. {self.detail}", [*facts, *self._last_facts()], (), self.warnings)
@@ -417,7 +325,7 @@ class KneesResult(CurveResult):
         facts: list[tuple[str, object]] = []
         grids = []
         if self.changes and self.probability is not None:
-            facts.append(("probability of a change", _format_probability(self.probability)))
+            facts.append(("probability of a change", format_probability(self.probability)))
             header = [self.x_name, self._level, self.y_name, "kind"]
             rows = [[*format_interval(one.x, one.interval), one.y, one.kind] for one in self.changes]
             if self.level_shifts:
@@ -439,53 +347,9 @@ class KneesResult(CurveResult):
         return Summary(verdict, [*facts, *self._last_facts()], grids, self.warnings)
 
 
-_ABSTENTIONS: dict[Reason | None, str] = {
-    Reason.TOO_FEW_POINTS: "too few points",
-    Reason.BAD_INPUT: "the input is bad",
-    Reason.CONSTANT: "the curve is constant",
-    Reason.WITHIN_NOISE: "no bend stands out from the noise",
-    Reason.WEAK_SLOPE_CHANGE: "the slope changes too little",
-    Reason.LEVEL_SHIFT: "a level shift",
-    Reason.PEAK: "the curve turns back",
-    Reason.SEVERAL_BENDS: "the curve has several bends",
-    Reason.UNDECIDED: "the evidence is divided",
-    Reason.SHAPE_MISMATCH: "not the shape that was asked for",
-    Reason.NONE_ASKED_FOR: "a straight line was asked for",
-}
-
-
-def role_facts(roles: Roles) -> list[tuple[str, object]]:
-    """Name x and y, if they came from a table."""
-    is_by_position = bool(roles.used) and not roles.of("x")
-    return [("X", "the rows' positions, from 0"), *roles.facts()] if is_by_position else roles.facts()
-
-
 def _cell(value: Any) -> Any:
     """Give NumPy's times as Python's, which a data frame takes row by row."""
     if isinstance(value, np.datetime64 | np.timedelta64):
         is_fine = np.datetime_data(value.dtype)[0] in ("ns", "ps", "fs", "as")
         return (value.astype(f"{value.dtype.kind}8[us]") if is_fine else value).item()
     return value
-
-
-def _format_probability(probability: float) -> str:
-    return "over 0.999" if probability > 0.999 else f"{probability:.3f}"
-
-
-def format_x(value: Any, digits: int = 6) -> str:
-    """Write an x value. Whole numbers take no separators, since they are often years."""
-    if isinstance(value, float):
-        whole = len(str(int(abs(value))))
-        return f"{value:.{max(digits, whole) if whole < 16 else digits}g}"
-    if isinstance(value, np.datetime64):
-        return str(np.datetime_as_string(value, "auto"))
-    return str(value).removesuffix(" 00:00:00")
-
-
-def format_interval(value: Any, interval: tuple[Any, Any]) -> tuple[str, str]:
-    """Write a value and its interval with enough digits to tell the interval's ends apart."""
-    low, high = interval
-    digits = 4
-    if isinstance(low, float) and high > low:
-        digits = min(max(int(np.log10(max(abs(low), abs(high)) / (high - low))) + 3, 3), 15)
-    return format_x(value, digits), f"{format_x(low, digits)} to {format_x(high, digits)}"

@@ -17,7 +17,7 @@ from suffice.knees.outliers import Outliers, find_outliers
 from suffice.knees.pooling import Groups, pool
 from suffice.knees.quantiles import quantile_curve
 from suffice.knees.reasons import Reason
-from suffice.knees.results import format_x
+from suffice.knees.wording import format_x
 
 FEWEST_POINTS = 5
 MOST_NAMED_OUTLIERS = 8
@@ -58,7 +58,18 @@ class ScreenedCurve:
             but = ", outliers aside," if self.outliers.wild.any() else ""
             value = self.curve.y_scale.value(0)
             return Reason.CONSTANT, f"Every y{but} is {value:.6g}. Check the column, or widen the range of x."
+        # Flat priors would favour any shape whose size the errors leave less known than the curve's range.
+        if (sigma := self.curve.sigma) is not None and np.sum(((self.curve.y - self.level) / sigma) ** 2) < 1:
+            return Reason.WITHIN_NOISE, (
+                "y varies far less than its known errors. Check that sigma is a standard error, in y's units."
+            )
         return None
+
+    @property
+    def level(self) -> float:
+        """The mean of y on the unit square, weighted by any known errors."""
+        sigma = self.curve.sigma
+        return float(np.average(self.curve.y, weights=None if sigma is None else sigma**-2.0))
 
     def shared_fields(self, fit: tuple[Floats, Floats] | None, warnings: list[str]) -> dict[str, Any]:
         """Return the fields that every result has, given the fitted curve on the unit square."""

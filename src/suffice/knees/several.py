@@ -12,7 +12,8 @@ from suffice.knees.locate import locate
 from suffice.knees.model import CurveModel, forced_model
 from suffice.knees.pooling import Groups
 from suffice.knees.reasons import Reason
-from suffice.knees.results import Change, Knee, KneesResult, Segment
+from suffice.knees.records import Change, Knee, Segment
+from suffice.knees.results import KneesResult
 from suffice.knees.scatter import student_quantile
 from suffice.knees.screened import FEWEST_POINTS, ScreenedCurve
 from suffice.knees.single import (

@@ -12,8 +12,10 @@ from suffice.knees.locate import Location, locate
 from suffice.knees.model import CurveModel, knee_of_shape
 from suffice.knees.outline import above_chord
 from suffice.knees.reasons import Reason
-from suffice.knees.results import Knee, KneeResult, format_x
+from suffice.knees.records import Knee
+from suffice.knees.results import KneeResult
 from suffice.knees.screened import ScreenedCurve
+from suffice.knees.wording import format_x
 
 FEW_POINTS = 12
 Polyline = tuple[Floats, Floats]
@@ -74,7 +76,7 @@ def changes_probability(model: CurveModel) -> float:
 
 def obstacle_fields(screened: ScreenedCurve) -> dict[str, Any]:
     reason, detail = screened.obstacle or (None, "")
-    fit = (np.array([0.0, 1.0]), np.zeros(2)) if reason is Reason.CONSTANT else None
+    fit = None if reason is Reason.TOO_FEW_POINTS else (np.array([0.0, 1.0]), np.full(2, screened.level))
     return {"reason": reason, "detail": detail, **screened.shared_fields(fit, [])}
 
 
