@@ -5,7 +5,6 @@ from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from suffice.core.arrays import Floats
 from suffice.core.errors import InputError
@@ -22,9 +21,6 @@ class LearningSample:
     shares: Floats  # [processes] of their events that it holds
     yields: Floats  # [processes] Σw and Σw² over all events
     squares: Floats
-
-    def holds(self, batch: Batch) -> NDArray[np.bool_]:
-        return batch.priorities < self.shares[batch.processes]
 
     @cached_property
     def weights(self) -> Floats:
@@ -64,14 +60,12 @@ class _Reservoir:
             own = priorities[events.processes == process]
             while np.count_nonzero(own < self.shares[process]) > self.most:
                 self.shares[process] *= THINNING
-        self.batches = [events.take(priorities < self.shares[events.processes])]
+        self.batches = [events.take(events.is_sampled(self.shares))]
         self.n_unthinned = 0
         return self.batches[0]
 
     def _keep(self, batch: Batch) -> None:
-        self.batches.append(
-            batch.take((batch.priorities < self.shares[batch.processes]) & (batch.weights != 0))
-        )
+        self.batches.append(batch.take(batch.is_sampled(self.shares) & (batch.weights != 0)))
         self.n_unthinned += len(self.batches[-1].weights)
         if self.n_unthinned > self.most:
             self.thinned()

@@ -57,6 +57,10 @@ class Batch(NamedTuple):
     def priorities(self) -> Floats:
         return self.draws * (N_FOLDS * N_GROUPS) % 1
 
+    def is_sampled(self, shares: Floats) -> NDArray[np.bool_]:
+        """Whether each event is in a learning sample with these shares of the processes."""
+        return self.priorities < shares[self.processes]
+
     def take(self, rows: slice | Positions | NDArray[np.bool_]) -> "Batch":
         arrays: list[Any] = [array[rows] for array in self[2:]]
         return Batch(self.source, self.side, *arrays)

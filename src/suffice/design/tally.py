@@ -82,7 +82,7 @@ class _Sorting:
         )
         applied, shares = self._cells(predictions)
         # An event from outside the learning sample is held out already.
-        learnt = np.flatnonzero(piece.priorities < self.sampled[piece.processes])
+        learnt = np.flatnonzero(piece.is_sampled(self.sampled))
         if folds or piece.side == OBSERVED or not len(learnt):
             return Sorted(applied, applied, shares * piece.weights)
         held_out = applied.copy()
