@@ -80,7 +80,7 @@ class Trainer:
         """Return the best prior for a network, and whether trees beat it, on one split of some events."""
         events = self.events
         shares = self.shares * TRIAL_EVENTS / len(self.processes) / np.bincount(events.processes)
-        is_tried = events.priorities < shares[events.processes]
+        is_tried = events.is_sampled(shares)
         train = np.intersect1d(self._training_rows(events.folds)[0], np.flatnonzero(is_tried))
         test = np.flatnonzero(events.folds == 0)
         test = test[:: len(test) // TRIAL_EVENTS + 1]

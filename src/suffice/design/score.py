@@ -91,7 +91,7 @@ class _Slopes:
         self.yields.add(batch)
         if batch.side == OBSERVED or not self.terms:
             return
-        sampled = batch.take(batch.priorities < self.shares[batch.processes])
+        sampled = batch.take(batch.is_sampled(self.shares))
         folds = folds_of(sampled, self.models.folds)
         with Workers(self.n_threads) as workers:
             for fold in range(N_FOLDS):
