@@ -19,6 +19,7 @@ from polars.testing import assert_frame_equal
 from pyarrow import parquet
 from tables.table_helpers import rows_of, save, table_of
 
+import suffice as sf
 from suffice.core.errors import InputError
 from suffice.tables import open_table, write_with_column
 
@@ -232,3 +233,9 @@ def test_a_full_disk_keeps_the_earlier_file(output):
     run = subprocess.run([sys.executable, "-B", "-c", FULL_DISK, output], capture_output=True, text=True)
     assert (run.stdout.startswith(f"Cannot write {output}"), run.stderr) == (True, "")
     assert_only_the_earlier_file_is_left(output)
+
+
+def test_writing_root_without_uproot_names_the_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "uproot", None)
+    with pytest.raises(InputError, match="Writing ROOT files needs the 'uproot' package"):
+        sf.apply_rule(sf.EdgeRule([0.0], ["x"]), table_of("x\n1\n2\n"), "out.root")

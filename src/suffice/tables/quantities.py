@@ -15,6 +15,8 @@ _CLOCK = (
     r"(?:(?P<days>-?[0-9]+) days?,? \+?)?(?P<minus>-)?"
     r"(?P<hours>[0-9]+):(?P<minutes>[0-5][0-9]):(?P<seconds>[0-5][0-9](?:[.,][0-9]+)?)"
 )
+# pandas leaves the clock out of a column of whole days.
+_DAYS = r"(-?[0-9]+(?:\.[0-9]+)?) days?"
 _ISO = (
     r"(?P<minus>-)?P(?:(?P<days>[0-9]+)D)?"
     r"(?:T(?:(?P<hours>[0-9]+)H)?(?:(?P<minutes>[0-9]+)M)?(?:(?P<seconds>[0-9]+(?:\.[0-9]+)?)S)?)?"
@@ -22,7 +24,7 @@ _ISO = (
 
 
 def is_duration(cell: str) -> bool:
-    return len(cell) > 2 and bool(re.fullmatch(_CLOCK if ":" in cell else _ISO, cell))
+    return len(cell) > 2 and bool(re.fullmatch(_CLOCK if ":" in cell else f"{_ISO}|{_DAYS}", cell))
 
 
 def durations(cells: pl.Series) -> pl.Series:
@@ -39,7 +41,8 @@ def durations(cells: pl.Series) -> pl.Series:
         days.fill_null(0) + time
     )
     signed = pl.when(pl.col("minus").is_null()).then(total).otherwise(-total)
-    return clock.select(signed).to_series().fill_null(iso.select(signed).to_series()).alias("")
+    seconds = clock.select(signed).to_series().fill_null(iso.select(signed).to_series())
+    return seconds.fill_null(86_400 * cells.str.extract(f"^{_DAYS}$").cast(pl.Float64)).alias("")
 
 
 def common_unit(cells: pl.Series) -> str | None:

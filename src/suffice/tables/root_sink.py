@@ -50,8 +50,7 @@ def _is_plain(dtype: Any) -> bool:
 
 def write_tree(frames: Frames, path: Path, header: Sequence[str], table: Table) -> None:
     """The tree keeps the name and the counter branches of `table`, if that is a tree too."""
-    import uproot
-
+    uproot = require("uproot", "hep", "Writing ROOT files")
     reader = table.files[0].reader
     is_alike = all(file.reader.counters == reader.counters for file in table.files)
     counters = reader.counters if is_alike else {}
