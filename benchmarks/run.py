@@ -2,6 +2,8 @@
 
 python benchmarks/run.py                  # everything
 python benchmarks/run.py search kmeans    # some parts
+
+`waits.py` times the longest waits beside an earlier release.
 """
 
 import argparse
