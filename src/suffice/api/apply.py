@@ -23,7 +23,7 @@ from suffice.rules.kinds import load_rule
 from suffice.tables.numbers import is_missing
 from suffice.tables.paths import STANDARD_STREAM
 from suffice.tables.table import Table, open_table
-from suffice.tables.writing import Cells, Integers, write_table
+from suffice.tables.writing import Integers, StoredColumn, write_table
 
 
 @dataclass(frozen=True, repr=False)
@@ -148,7 +148,7 @@ def apply_rule(
 
     with Workers(n_threads) as workers, progress.watching():
 
-        def label(cells: Sequence[Cells]) -> Integers:
+        def label(cells: Sequence[StoredColumn]) -> Integers:
             labels = loaded.label(_encoded(loaded, cells), workers).reshape(-1, len(added))
             for j, bins in enumerate(labels.T):
                 more = np.bincount(bins, minlength=len(counts[j]))
@@ -184,7 +184,7 @@ def _default_inputs(rule: Rule, table: Table) -> list[str]:
     return list(found)
 
 
-def _encoded(rule: Rule, columns: Sequence[Cells]) -> Floats:
+def _encoded(rule: Rule, columns: Sequence[StoredColumn]) -> Floats:
     lenient = set(rule.may_be_missing)
     values = np.empty((len(columns[0].chunk), len(columns)))
     for j, (held, cells) in enumerate(zip(rule.types, columns, strict=True)):
@@ -203,7 +203,7 @@ def _encoded(rule: Rule, columns: Sequence[Cells]) -> Floats:
     return values
 
 
-def _typed(held: InputType, cells: Cells) -> Any:
+def _typed(held: InputType, cells: StoredColumn) -> Any:
     """A column of flags, dates or identifiers, as the rule's `encode` takes it."""
     file, position, stored, chunk = cells
     [kind] = file.kinds([position])
@@ -217,7 +217,7 @@ def _typed(held: InputType, cells: Cells) -> Any:
     return numbers
 
 
-def _groups(held: InputType, cells: Cells) -> Floats:
+def _groups(held: InputType, cells: StoredColumn) -> Floats:
     """Encode each distinct label once. Text that spells numbers or flags is read as the file spells them."""
     file, position, stored, _ = cells
     [kind] = file.kinds([position])

@@ -8,7 +8,7 @@ from suffice.api.running import running, warn
 from suffice.core.checks import bin_count, whole_number
 from suffice.core.files import PathLike
 from suffice.design.design import Design
-from suffice.design.designer import Request, make_design
+from suffice.design.designer import DesignRequest, make_design
 from suffice.design.simulation import MOST_CATEGORIES
 from suffice.inputs.events import read_events
 from suffice.inputs.nominal_events import GivenEvents
@@ -236,8 +236,8 @@ def _request(
     min_effective_rows: float | None,
     unblind: bool,
     seed: int,
-) -> Request:
-    return Request(
+) -> DesignRequest:
+    return DesignRequest(
         signal,
         priors,
         bool(mc_error),

@@ -16,7 +16,7 @@ from suffice.core.values import is_dask
 from suffice.inputs.features import array_columns, default_features, feature_columns
 from suffice.inputs.outcome_rows import STATUS, OpenedOutcome, open_outcome_rows, outcome_columns
 from suffice.inputs.tables import ColumnNames, open_columns
-from suffice.outcomes.cells import Labelled, Measured, check_special, make_cells, numeric_codes
+from suffice.outcomes.cells import Categorical, Measured, check_special, make_cells, numeric_codes
 from suffice.outcomes.feature import FeatureBins, Study
 from suffice.outcomes.frames import library_of
 from suffice.outcomes.pricing import Settings
@@ -223,7 +223,7 @@ def _listed(table: Columns, names: Any) -> list[str]:
     return [table.find(str(name if table.has(str(name)) else by_position.get(name, name))) for name in listed]
 
 
-def _check_codes_apply(name: str, feature: Measured | Labelled, codes: Sequence[Any]) -> None:
+def _check_codes_apply(name: str, feature: Measured | Categorical, codes: Sequence[Any]) -> None:
     if codes and isinstance(feature, Measured) and not numeric_codes(feature, codes):
         raise InputError(
             f"special gives {name!r} the codes {listing(list(map(str, codes)))}, but it holds "
@@ -231,7 +231,7 @@ def _check_codes_apply(name: str, feature: Measured | Labelled, codes: Sequence[
         )
 
 
-def _used_rows(feature: Measured | Labelled, opened: OpenedOutcome, name: str) -> Measured | Labelled:
+def _used_rows(feature: Measured | Categorical, opened: OpenedOutcome, name: str) -> Measured | Categorical:
     column = feature.values if isinstance(feature, Measured) else feature.codes
     if len(column) != len(opened.used):
         raise InputError(

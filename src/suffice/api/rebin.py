@@ -12,7 +12,7 @@ from suffice.likelihood.merging.choice import Chooser, background_floors
 from suffice.likelihood.merging.histograms import FineBins, MergedHistograms, merge, read_templates
 from suffice.likelihood.merging.reading import read_model
 from suffice.likelihood.merging.rebinned import Rebinned
-from suffice.likelihood.merging.sources import Source
+from suffice.likelihood.merging.sources import ModelSource
 
 MOST_MERGED_BINS = 100
 
@@ -175,7 +175,7 @@ def _share(tolerance: Any) -> float:
     return share
 
 
-def _kept(keep: Any, source: Source) -> list[str]:
+def _kept(keep: Any, source: ModelSource) -> list[str]:
     names = [keep] if isinstance(keep, str) else list(keep or ())
     if unknown := [name for name in names if name not in source.sizes]:
         raise InputError(f"keep names {listing(unknown)}, but the channels are {listing(source.sizes, 40)}.")

@@ -22,12 +22,14 @@ TRENDS = {
 }
 
 
-class Path(NamedTuple):
+class TrendCutting(NamedTuple):
     value: float  # −inf if no intervals are allowed
     points: Positions  # interval k runs from points[k] to points[k + 1]
 
 
-def best_path(gains: Floats, means: Floats, price: float, trend: str, most_bins: int | None = None) -> Path:
+def best_path(
+    gains: Floats, means: Floats, price: float, trend: str, most_bins: int | None = None
+) -> TrendCutting:
     """Return exactly the intervals with the highest sum of gains, less a price for each.
 
     `gains[end, start]` and `means[end, start]` describe the interval between two points, and a gain of −inf
@@ -39,7 +41,7 @@ def best_path(gains: Floats, means: Floats, price: float, trend: str, most_bins:
     if most_bins is not None and np.count_nonzero(backwards) > most_bins:
         backwards[:] = 0
         value = cut_trend(gains, means, price, sign, n_phases, most_bins, backwards)
-    return Path(value, backwards[np.count_nonzero(backwards) :: -1])
+    return TrendCutting(value, backwards[np.count_nonzero(backwards) :: -1])
 
 
 def polynomial_gains(weights: Floats, scores: Floats, most_degree: int) -> Floats:

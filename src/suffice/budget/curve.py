@@ -27,7 +27,7 @@ MOST_READABLE_ROWS = 20_000
 
 
 @dataclass(frozen=True)
-class Curve:
+class EfficiencyCurve:
     counts: Positions
     training: Floats
     held_out: Floats  # NaN where nothing could be held out
@@ -36,7 +36,9 @@ class Curve:
     ending: str  # "max_bins", "floor" or "rows"
 
 
-def trace_curve(problem: Problem, max_bins: int) -> tuple[Curve, list[Fitted[Quantizer]], MemorySource]:
+def trace_curve(
+    problem: Problem, max_bins: int
+) -> tuple[EfficiencyCurve, list[Fitted[Quantizer]], MemorySource]:
     """Return the curve, each count's rule with its exact figures on all rows, and the rows searched."""
     sample = problem.sample(MOST_ROWS)
     smaller, source = problem.on_sample(sample), sample.source
@@ -63,7 +65,7 @@ def trace_curve(problem: Problem, max_bins: int) -> tuple[Curve, list[Fitted[Qua
 
 def readable_curve(
     problem: Problem, search: Callable[[Problem, MemorySource, int], Rule], max_bins: int
-) -> Curve:
+) -> EfficiencyCurve:
     """Return the held-out curve of edges or cuts. It has training figures only if no rows can be held out."""
     sample = problem.sample(MOST_READABLE_ROWS)
     smaller, source = problem.on_sample(sample), sample.source
@@ -143,7 +145,7 @@ def _tally_all(coords: Coordinates, rules: list[Quantizer], block: Block) -> Tal
     return Tally(np.vstack([first.totals, *others]), first.concentration)
 
 
-def _curve(crossing: Crossing, least: int, training: list[float], ending: str) -> Curve:
+def _curve(crossing: Crossing, least: int, training: list[float], ending: str) -> EfficiencyCurve:
     size = len(training)
     held_out, covariance = np.array(crossing.figures[:size]), crossing.covariance()[:size, :size]
     variances = covariance.diagonal()
@@ -153,4 +155,4 @@ def _curve(crossing: Crossing, least: int, training: list[float], ending: str) -
     ]
     noise = np.sqrt(np.maximum(variances[:, None] + variances - 2 * covariance, 0.0))
     counts = np.arange(least, least + size)
-    return Curve(counts, np.array(training), held_out, np.array(bands), noise, ending)
+    return EfficiencyCurve(counts, np.array(training), held_out, np.array(bands), noise, ending)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from suffice.budget.curve import Curve
+from suffice.budget.curve import EfficiencyCurve
 from suffice.budget.fewest import fewest_within
 from suffice.core.arrays import Floats
 
@@ -23,19 +23,19 @@ class Reading(NamedTuple):
     reason: str
 
 
-def figures(curve: Curve) -> tuple[Floats, str]:
+def figures(curve: EfficiencyCurve) -> tuple[Floats, str]:
     """Return the figures to decide on, and the words that say what they are."""
     if np.isnan(curve.held_out).all():
         return curve.training, "on the training rows (there are too few to hold any out)"
     return curve.held_out, "on held-out rows"
 
 
-def first_reaching(curve: Curve, level: float) -> int | None:
+def first_reaching(curve: EfficiencyCurve, level: float) -> int | None:
     at = fewest_within(1 - figures(curve)[0], 1 - level, best=0.0)
     return None if at is None else int(curve.counts[at])
 
 
-def read(curve: Curve, target: float | None, lie_apart: Callable[[int], bool]) -> Reading:
+def read(curve: EfficiencyCurve, target: float | None, lie_apart: Callable[[int], bool]) -> Reading:
     """`lie_apart` says whether the bins of a count have next to no rows near their borders."""
     kept, where = figures(curve)
 
@@ -90,7 +90,7 @@ def read(curve: Curve, target: float | None, lie_apart: Callable[[int], bool]) -
     return Reading(last, "smooth", f"{reason} {_outlook(curve, DEFAULT_LEVEL, flat)}")
 
 
-def read_readable(curve: Curve) -> Reading:
+def read_readable(curve: EfficiencyCurve) -> Reading:
     """The features limit what edges or cuts can keep, so the default is a share of the best figure."""
     kept, where = figures(curve)
     best = int(np.nanargmax(kept))
@@ -108,7 +108,7 @@ def read_readable(curve: Curve) -> Reading:
     return Reading(n_bins, "smooth", reason)
 
 
-def _corner(curve: Curve, lie_apart: Callable[[int], bool]) -> int | None:
+def _corner(curve: EfficiencyCurve, lie_apart: Callable[[int], bool]) -> int | None:
     losses = np.maximum(1 - curve.training, EVERYTHING)
     gains = np.diff(-np.log(losses), prepend=0.0)
     for at in np.flatnonzero(curve.counts > 1)[::-1].tolist():
@@ -118,7 +118,7 @@ def _corner(curve: Curve, lie_apart: Callable[[int], bool]) -> int | None:
     return None
 
 
-def _flat_from(curve: Curve) -> int | None:
+def _flat_from(curve: EfficiencyCurve) -> int | None:
     """Return the first count that no later one beats by more than the noise of their difference."""
     held = curve.held_out[~np.isnan(curve.held_out)]
     for at in range(len(held) - (LEAST_FLAT_COUNTS if curve.ending != "rows" else 0)):
@@ -130,7 +130,7 @@ def _flat_from(curve: Curve) -> int | None:
     return None
 
 
-def _bend(curve: Curve) -> str:
+def _bend(curve: EfficiencyCurve) -> str:
     from suffice.knees.config import Options
     from suffice.knees.inputs import Readings, read_columns
     from suffice.knees.screened import screen
@@ -141,7 +141,7 @@ def _bend(curve: Curve) -> str:
     return f" (the curve bends near {knee.knee_x:g}, but that moves with max_bins)" if knee.is_clear else ""
 
 
-def _outlook(curve: Curve, level: float, flat: int | None) -> str:
+def _outlook(curve: EfficiencyCurve, level: float, flat: int | None) -> str:
     """Extend the loss as a power of the count, which is how it falls for any smooth density."""
     if curve.ending == "floor":
         return "The floors allow no more."

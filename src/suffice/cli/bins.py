@@ -9,8 +9,8 @@ from suffice.cli.options import (
     PLAIN_SEARCH,
     Scores,
     Scoring,
-    Search,
     Searching,
+    SearchOptions,
     Words,
     names,
     number_or_auto,
@@ -105,7 +105,7 @@ def bin_events(
 
 
 def _check_options(
-    wanted: WantedBins, outcome: str | None, each: EachOptions, scoring: Scores, search: Search
+    wanted: WantedBins, outcome: str | None, each: EachOptions, scoring: Scores, search: SearchOptions
 ) -> None:
     is_readable = bool(wanted.edges or wanted.cuts or outcome)
     if wanted.edges and wanted.cuts:
@@ -126,7 +126,7 @@ def _check_options(
         )
 
 
-def _fit_scores(table: "Table", wanted: WantedBins, scoring: Scores, search: Search) -> Any:
+def _fit_scores(table: "Table", wanted: WantedBins, scoring: Scores, search: SearchOptions) -> Any:
     from suffice.api import rules
 
     features, scores = wanted.features(table), names(scoring.scores, table.columns)
@@ -139,7 +139,7 @@ def _fit_scores(table: "Table", wanted: WantedBins, scoring: Scores, search: Sea
     return verb(table, list(map(table.find, scores)) or None, **options)
 
 
-def _fit_outcome(table: "Table", outcome: str, wanted: WantedBins, search: Search) -> Any:
+def _fit_outcome(table: "Table", outcome: str, wanted: WantedBins, search: SearchOptions) -> Any:
     from suffice.api.outcome_fit import fit_outcome
     from suffice.api.problems import Request
     from suffice.api.readable import CUTS
@@ -152,7 +152,7 @@ def _fit_outcome(table: "Table", outcome: str, wanted: WantedBins, search: Searc
     return fit_outcome(data, family, wanted.count, wanted.step, wanted.holdout, request, search.threads)
 
 
-def _each_options(table: "Table", wanted: WantedBins, search: Search) -> dict[str, Any]:
+def _each_options(table: "Table", wanted: WantedBins, search: SearchOptions) -> dict[str, Any]:
     return {
         "columns": wanted.features(table) or None,
         "weights": _observed_weights(table, search),
@@ -164,7 +164,7 @@ def _each_options(table: "Table", wanted: WantedBins, search: Search) -> dict[st
     }
 
 
-def _observed_weights(table: "Table", search: Search) -> Any:
+def _observed_weights(table: "Table", search: SearchOptions) -> Any:
     """Among observed data a column called "weight" may be in kilograms, so it must be asked for."""
     return search.weights(table, ()) if search.weight or search.unweighted else None
 
@@ -227,7 +227,9 @@ def budget(
     show(summary, _fields(found), as_json)
 
 
-def _score_options(table: "Table", scoring: Scores, search: Search, named: list[str]) -> dict[str, Any]:
+def _score_options(
+    table: "Table", scoring: Scores, search: SearchOptions, named: list[str]
+) -> dict[str, Any]:
     return {
         "weights": search.weights(table, named),
         "criterion": scoring.criterion(table),

@@ -6,7 +6,15 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-from suffice.cli.options import PLAIN_SEARCH, Search, Searching, Words, assignments, names, number_or_auto
+from suffice.cli.options import (
+    PLAIN_SEARCH,
+    Searching,
+    SearchOptions,
+    Words,
+    assignments,
+    names,
+    number_or_auto,
+)
 from suffice.cli.output import AsJson, Report, show, typed
 from suffice.cli.reading import AUTOMATIC, Reading, TableOptions
 from suffice.core.errors import InputError
@@ -134,7 +142,7 @@ def design(
 def _from_table(
     files: list[str],
     events: Events,
-    search: Search,
+    search: SearchOptions,
     reading: TableOptions,
     outputs: "DesignOutputs",
     options: dict[str, Any],

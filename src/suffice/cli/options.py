@@ -15,7 +15,7 @@ Words = Annotated[list[str] | None, Parameter(consume_multiple=True)]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Search:
+class SearchOptions:
     """Weights, floors and effort.
 
     Parameters
@@ -95,9 +95,9 @@ class Scores:
         return ProfiledDOptimality(interest, prior) if interest else DOptimality(prior)
 
 
-Searching = Annotated[Search, Parameter(name="*", group="Search")]
+Searching = Annotated[SearchOptions, Parameter(name="*", group="Search")]
 Scoring = Annotated[Scores, Parameter(name="*", group="Scores")]
-PLAIN_SEARCH, ALL_SCORES = Search(), Scores()
+PLAIN_SEARCH, ALL_SCORES = SearchOptions(), Scores()
 
 
 def names(words: list[str] | None, known: list[str]) -> list[str]:

@@ -52,7 +52,7 @@ _WORDS |= {list: "a list", dict: "a table"}
 
 
 @dataclass(frozen=True)
-class Source:
+class EventSpec:
     """Events to read, and how to weigh them: `weight` × `scale` / `sum_of_weights`.
 
     `replace` gives expressions that stand in for some columns wherever those are read.
@@ -68,10 +68,10 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Sample:
+class SampleSpec:
     process: str
-    nominal: Source
-    sides: Mapping[int, Source]
+    nominal: EventSpec
+    sides: Mapping[int, EventSpec]
 
 
 @dataclass(frozen=True)
@@ -88,8 +88,8 @@ class Analysis:
     processes: tuple[str, ...]
     variations: tuple[str, ...]
     mirrored: frozenset[int]
-    samples: tuple[Sample, ...]
-    data: Source | None
+    samples: tuple[SampleSpec, ...]
+    data: EventSpec | None
 
 
 def read_analysis(path: PathLike) -> Analysis:
@@ -159,7 +159,7 @@ class _Parser:
             self._data() if "data" in top else None,
         )
 
-    def _samples(self, name: str, entries: Any) -> Iterator[Sample]:
+    def _samples(self, name: str, entries: Any) -> Iterator[SampleSpec]:
         place = f"[processes.{name}]"
         process = _checked(entries, _PROCESS, place)
         if ("files" in process) == bool(process.get("samples")):
@@ -180,11 +180,11 @@ class _Parser:
                     f"several samples of {place} would each get its whole cross_section. Give each its own, "
                     "or list the files of one generated sample together, so that they share it."
                 )
-            sides: dict[int, Source] = {}
+            sides: dict[int, EventSpec] = {}
             for variation, pair in variations.items():
                 is_own = len(listed) == 1 or variation in own.get("variations", {})
                 sides |= self._sides(variation, pair, inherited, where, is_own)
-            yield Sample(name, nominal, sides)
+            yield SampleSpec(name, nominal, sides)
 
     def _shared(self, process: str) -> dict[str, Any]:
         """Return the variations of the top level that this process has."""
@@ -205,7 +205,7 @@ class _Parser:
 
     def _sides(
         self, name: str, pair: Any, inherited: dict[str, Any], where: tuple[str, ...], is_own: bool
-    ) -> dict[int, Source]:
+    ) -> dict[int, EventSpec]:
         place = f"the variation {name!r}"
         pair = _checked(pair, {"up": dict, "down": dict}, place, required=("up",))
         if self.is_mirrored.setdefault(name, "down" not in pair) != ("down" not in pair):
@@ -227,7 +227,7 @@ class _Parser:
             )
         return found
 
-    def _source(self, entries: Mapping[str, Any], where: tuple[str, ...], place: str) -> Source:
+    def _source(self, entries: Mapping[str, Any], where: tuple[str, ...], place: str) -> EventSpec:
         if "weight" not in entries:
             raise InputError(
                 f'{place} has no weight. Give its expression, here or at the top, or weight = "1".'
@@ -252,12 +252,12 @@ class _Parser:
         else:
             total = _positive(entries, "sum_of_weights", place)
         weight = Expression(entries["weight"]).text
-        return Source(self._files(entries, place), entries.get("tree"), where, weight, scale, total)
+        return EventSpec(self._files(entries, place), entries.get("tree"), where, weight, scale, total)
 
-    def _data(self) -> Source:
+    def _data(self) -> EventSpec:
         data = _checked(self.top["data"], {"files": TEXTS, "tree": str, "where": str}, "[data]", ("files",))
         where = tuple(level["where"] for level in (self.top, data) if "where" in level)
-        return Source(self._files(data, "[data]"), data.get("tree", self.top.get("tree")), where, "1")
+        return EventSpec(self._files(data, "[data]"), data.get("tree", self.top.get("tree")), where, "1")
 
     def _files(self, entries: Mapping[str, Any], place: str) -> tuple[str, ...]:
         """Paths start from the analysis file's folder."""

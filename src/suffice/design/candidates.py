@@ -14,7 +14,7 @@ import numpy as np
 from suffice.binning.cells import Cells, Floors, best_groups, best_intervals, merge_to_floors
 from suffice.core.arrays import Floats, Labels, Positions
 from suffice.core.workers import Workers
-from suffice.design.grids import Grid, balanced
+from suffice.design.grids import CellGrid, balanced
 from suffice.design.tally import FilledGrid
 from suffice.likelihood.templates import Templates, sum_by
 from suffice.rules.discriminants import EfficientScore
@@ -31,7 +31,7 @@ RIDGE = 1e-9  # so that redundant nuisances do no harm
 class Sums:
     """What a candidate is fitted to. The floors hold for `counted`."""
 
-    grid: Grid
+    grid: CellGrid
     labelled: Templates
     smooth: Floats  # [processes, cells]
     counted: Templates
@@ -154,7 +154,7 @@ def _score_edges(strength: float, floors: Floors, sums: Sums, n_bins: int) -> La
     return _intervals(own, sums.grid, n_bins, floors)
 
 
-def _intervals(cells: Cells, grid: Grid, n_bins: int, floors: Floors) -> Labels:
+def _intervals(cells: Cells, grid: CellGrid, n_bins: int, floors: Floors) -> Labels:
     channels = grid.channel_of[grid.is_cut]
     firsts = best_intervals(cells, n_bins, floors, (np.flatnonzero(np.diff(channels)) + 1).tolist())
     return firsts.searchsorted(np.arange(len(channels)), side="right").astype(np.int32)
@@ -178,7 +178,9 @@ def _grouped(strength: float, floors: Floors, seed: int, sums: Sums, n_bins: int
     return groups
 
 
-def _allot(cells: Cells, grid: Grid, members: Sequence[Positions], n_bins: int, floors: Floors) -> list[int]:
+def _allot(
+    cells: Cells, grid: CellGrid, members: Sequence[Positions], n_bins: int, floors: Floors
+) -> list[int]:
     """Share the bins among the channels as intervals in order of purity would."""
     if len(members) == 1:
         return [n_bins]

@@ -16,7 +16,7 @@ from suffice.core.frames import named_columns
 from suffice.core.roles import FEATURE, Roles
 from suffice.core.workers import Workers
 from suffice.design.overtraining import Overtraining
-from suffice.design.selection import Choice, Selector
+from suffice.design.selection import ChosenCategories, Selector
 from suffice.display.summary import Grid, Summary, plain
 from suffice.likelihood.figures import Figures
 from suffice.likelihood.held_out import held_out
@@ -81,7 +81,7 @@ class Design(Categories):
     observed: Floats | None
     _baselines: Mapping[str, Figures]
     _rule: CategoryRule
-    _choice: Choice
+    _choice: ChosenCategories
     _floors: Floors
 
     @property

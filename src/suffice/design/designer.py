@@ -14,13 +14,13 @@ from suffice.core.workers import Workers
 from suffice.design.candidates import BASELINES, list_candidates
 from suffice.design.classifier import Trainer
 from suffice.design.design import UNSAVED, Design
-from suffice.design.grids import Grid, GridMaker
+from suffice.design.grids import CellGrid, GridMaker
 from suffice.design.inputs import training_ranges
 from suffice.design.models import FoldModels, folds_of, slice_folds
 from suffice.design.overtraining import measure_overtraining
 from suffice.design.sample import draw_sample
 from suffice.design.score import learn_scores
-from suffice.design.selection import Choice, Selector
+from suffice.design.selection import ChosenCategories, Selector
 from suffice.design.simulation import N_GROUPS, Simulation
 from suffice.design.tally import tally
 from suffice.likelihood.figures import OBJECTIVES, Objective
@@ -46,7 +46,7 @@ FIGURES = {
 
 
 @dataclass(frozen=True)
-class Request:
+class DesignRequest:
     """What the user asked for, apart from the events. An `n_bins` of None is "auto"."""
 
     signal: Any
@@ -60,7 +60,7 @@ class Request:
     seed: int
 
 
-def make_design(simulation: Simulation, request: Request, workers: Workers) -> Design:
+def make_design(simulation: Simulation, request: DesignRequest, workers: Workers) -> Design:
     designer = _Designer(simulation, request, workers)
     design = designer.design(IdFolds() if simulation.layout.has_ids else None)
     if not design.overtraining.is_harmful:
@@ -76,7 +76,7 @@ def make_design(simulation: Simulation, request: Request, workers: Workers) -> D
 
 
 class _Designer:
-    def __init__(self, simulation: Simulation, request: Request, workers: Workers) -> None:
+    def __init__(self, simulation: Simulation, request: DesignRequest, workers: Workers) -> None:
         self.simulation, self.layout = simulation, simulation.layout
         self.request, self.workers = request, workers
         signals, priors = fit_roles(simulation.processes, request.signal, request.priors)
@@ -145,7 +145,7 @@ class _Designer:
                 aims.append(strength)
         return wanted, aims
 
-    def _further_grids(self, models: FoldModels, strengths: Sequence[float]) -> list[Grid]:
+    def _further_grids(self, models: FoldModels, strengths: Sequence[float]) -> list[CellGrid]:
         """With two processes and no variation, the signal's output already says all that the shares do."""
         simulation, seed = self.simulation, self.request.seed
         if len(simulation.processes) == 2 and not simulation.variations:
@@ -156,7 +156,7 @@ class _Designer:
         for strength, scores in zip(strengths, learnt, strict=True):
             for score in scores:
                 numbers = self._held_out(score, models)
-                grid: Grid | None
+                grid: CellGrid | None
                 if len(numbers) == 1:
                     grid = self.grids.line(score, numbers[0], self._n_cells(LINE_CELLS))
                 else:
@@ -171,7 +171,9 @@ class _Designer:
         least = max(LEAST_CELLS, 2 * (self.request.n_bins or 24) // n_cut)
         return max(min(wanted, 2 * LINE_CELLS // n_cut, MOST_SUMS // per_cell // n_cut), least)
 
-    def _result(self, selector: Selector, choice: Choice, models: FoldModels, reason: str | None) -> Design:
+    def _result(
+        self, selector: Selector, choice: ChosenCategories, models: FoldModels, reason: str | None
+    ) -> Design:
         candidate, groups = choice
         filled, n_bins = candidate.filled, int(groups.max()) + 1
         if not (trials := selector.held_out(candidate, n_bins)):
@@ -204,7 +206,7 @@ class _Designer:
             _floors=self.request.floors,
         )
 
-    def _rule(self, grid: Grid, groups: Any, models: FoldModels) -> CategoryRule:
+    def _rule(self, grid: CellGrid, groups: Any, models: FoldModels) -> CategoryRule:
         layout, classifier = self.layout, models.classifier
         return CategoryRule(
             layout.names,

@@ -35,7 +35,7 @@ class Formulas:
         return found
 
 
-class Rows:
+class LazyColumns:
     """Computes each column when it is first asked for."""
 
     def __init__(self, formulas: Formulas, stored: Mapping[str, pl.Series], n_rows: int) -> None:
@@ -43,11 +43,11 @@ class Rows:
         self._stored = stored
         self._known: dict[str, pl.Series] = {}
 
-    def replacing(self, replace: Mapping[str, str]) -> "Rows":
+    def replacing(self, replace: Mapping[str, str]) -> "LazyColumns":
         """The replacements read the columns as they were. Whatever is defined from those is computed anew."""
         if not replace:
             return self
-        rows = Rows(self.formulas, self._stored, self.n_rows)
+        rows = LazyColumns(self.formulas, self._stored, self.n_rows)
         rows._known = {name.casefold(): self.evaluate(text) for name, text in replace.items()}
         return rows
 

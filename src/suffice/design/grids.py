@@ -21,7 +21,7 @@ RESOLVED = 1e-9  # values closer than this share of their size may be one value,
 
 
 @dataclass(frozen=True, eq=False)
-class Grid:
+class CellGrid:
     """Cells are numbered through all channels. A kept channel is one cell."""
 
     discriminant: Discriminant
@@ -73,7 +73,7 @@ class GridMaker:
 
     def line(
         self, discriminant: Discriminant, values: Floats, n_cells: int, n_even: Sequence[int] = ()
-    ) -> Grid:
+    ) -> CellGrid:
         """For each count in `n_even`, the edges of the usual binnings are among the grid's."""
         channels = []
         for code, is_kept in enumerate(self.layout.is_kept):
@@ -87,11 +87,11 @@ class GridMaker:
         count = sum(channel.n_bins for channel in channels)
         sizes = np.bincount(cells, self.sizes, count).clip(min=1e-300)
         places = np.bincount(cells, self.sizes * values, count) / sizes
-        return Grid(discriminant, channels, places[:, None], self._extents(values))
+        return CellGrid(discriminant, channels, places[:, None], self._extents(values))
 
     def mosaic(
         self, discriminant: Discriminant, numbers: Floats, n_cells: int, seed: int, workers: Workers
-    ) -> Grid | None:
+    ) -> CellGrid | None:
         """Return compact cells over several numbers, unless those take too few values."""
         channels, places = [], []
         for code, is_kept in enumerate(self.layout.is_kept):
@@ -109,7 +109,7 @@ class GridMaker:
             cells = Quantizer.from_planes(found.planes, None)
             channels.append(ChannelBins(cells, np.arange(cells.n_bins, dtype=np.int32)))
             places.append(np.pad(found.places, [(0, 0), (0, len(numbers) - found.places.shape[1])]))
-        return Grid(discriminant, channels, np.vstack(places), self._extents(numbers[0]))
+        return CellGrid(discriminant, channels, np.vstack(places), self._extents(numbers[0]))
 
     def _extents(self, values: Floats) -> Floats:
         channels = (values[self.codes == code] for code in range(len(self.layout.is_kept)))

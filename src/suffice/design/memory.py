@@ -12,7 +12,7 @@ VALUES_AT_ONCE = 1 << 22
 
 
 @dataclass(frozen=True, eq=False)
-class Side:
+class VariedEvents:
     """`weights` are the nominal events' on this side. `moved` replaces columns, and `others` are added."""
 
     weights: Floats
@@ -34,7 +34,7 @@ class HeldEvents:
 
     nominal: Batch
     spans: Sequence[tuple[str, int, int]]
-    sides: Sequence[Side | None]
+    sides: Sequence[VariedEvents | None]
     observed: Batch | None
 
     def batches(self, only_nominal: bool) -> Iterator[Batch]:

@@ -16,8 +16,8 @@ from suffice.core.errors import InputError, listing
 from suffice.core.expressions import needed_definitions
 from suffice.core.roles import FEATURE, Roles
 from suffice.core.values import as_vector
-from suffice.design.analysis import Analysis, Sample, Source, blaming
-from suffice.design.formulas import Formulas, Rows
+from suffice.design.analysis import Analysis, EventSpec, SampleSpec, blaming
+from suffice.design.formulas import Formulas, LazyColumns
 from suffice.design.simulation import (
     CHANNEL,
     IDENTITY,
@@ -41,7 +41,7 @@ MOST_CHANGES = 1 << 22  # in one batch
 
 
 @dataclass(frozen=True, eq=False)
-class Reader:
+class NtupleSettings:
     """What all files of an analysis share."""
 
     layout: Layout
@@ -50,14 +50,14 @@ class Reader:
     variations: tuple[str, ...]
     seed: int
 
-    def reads(self, source: Source) -> list[str]:
+    def reads(self, source: EventSpec) -> list[str]:
         """Return every name that the source needs, stored or defined."""
         layout, names = self.layout, self.layout.names or ()
         texts = [source.weight, *source.where, *self.channels.values(), *source.replace.values()]
         read = [name for text in texts for name in self.formulas.parse(text).columns]
         return self.formulas.reached([*names[: layout.n_features], *names[layout.n_inputs :], *read])
 
-    def open(self, path: str, sources: Sequence[Source]) -> tuple[Table, dict[str, str]]:
+    def open(self, path: str, sources: Sequence[EventSpec]) -> tuple[Table, dict[str, str]]:
         """Return the sources' tree, and its column for each name that they read from it."""
         table = open_table(path, tree=sources[0].tree if _is_root(path) else None)
         if clash := [name for name in table.columns if name.casefold() in self.formulas.defined]:
@@ -71,7 +71,7 @@ class Reader:
             name: table.find(f"{name} field" if name in fields.values() else name) for name in stored
         }
 
-    def select(self, rows: Rows, source: Source) -> tuple[NDArray[np.int64], Floats]:
+    def select(self, rows: LazyColumns, source: EventSpec) -> tuple[NDArray[np.int64], Floats]:
         """Return the rows that pass the selection and are in a channel, and their values."""
         layout, passes = self.layout, np.ones(rows.n_rows, bool)
         for condition in source.where:
@@ -102,16 +102,16 @@ class Reader:
 class NtupleFile:
     """One file, with the source of the nominal events or of each side that it serves."""
 
-    reader: Reader
+    reader: NtupleSettings
     path: str
     number: int
     process: int
     title: str  # of its process, for messages
-    sources: Mapping[int, Source]
+    sources: Mapping[int, EventSpec]
     replaced: frozenset[int] = frozenset()  # the sides that other files serve
 
-    def trees(self, only_nominal: bool = False) -> list[dict[int, Source]]:
-        by_tree: dict[str | None, dict[int, Source]] = {}
+    def trees(self, only_nominal: bool = False) -> list[dict[int, EventSpec]]:
+        by_tree: dict[str | None, dict[int, EventSpec]] = {}
         for side, source in self.sources.items():
             if side == NOMINAL or not only_nominal:
                 by_tree.setdefault(source.tree, {})[side] = source
@@ -142,12 +142,12 @@ class NtupleFile:
                 size = MOST_CHANGES // (n_sides + 1)
                 for first in range(0, len(next(iter(read.values()))), size):
                     stored = {name: read[column].slice(first, size) for name, column in columns.items()}
-                    rows = Rows(self.reader.formulas, stored, len(next(iter(stored.values()))))
+                    rows = LazyColumns(self.reader.formulas, stored, len(next(iter(stored.values()))))
                     yield from self._batches(rows, start, sources, n_sides)
                     start += rows.n_rows
 
     def _batches(
-        self, rows: Rows, start: int, sources: Mapping[int, Source], n_sides: int
+        self, rows: LazyColumns, start: int, sources: Mapping[int, EventSpec], n_sides: int
     ) -> Iterator[Batch]:
         reweighted = {side: own for side, own in sources.items() if side >= 0 and not own.replace}
         for side, source in sources.items():
@@ -173,7 +173,7 @@ class NtupleFile:
             kept = np.ascontiguousarray(changes.T) if len(changes) else no_changes(len(chosen))
             yield Batch(self.path, side, values, processes, weights, draws, kept)
 
-    def _weights(self, rows: Rows, source: Source, chosen: NDArray[np.int64], start: int) -> Floats:
+    def _weights(self, rows: LazyColumns, source: EventSpec, chosen: NDArray[np.int64], start: int) -> Floats:
         weights = as_vector(rows.evaluate(source.weight), f"The weight {source.weight!r}")[chosen]
         if (bad := ~np.isfinite(weights)).any():
             entry = start + chosen[bad.argmax()]
@@ -197,7 +197,7 @@ def open_ntuples(analysis: Analysis, seed: int, on_cluster: bool, are_outputs: b
     pooled = set()
 
     def add(
-        source: Source, process: int, title: str, sources: Mapping[int, Source], replaced: Any = ()
+        source: EventSpec, process: int, title: str, sources: Mapping[int, EventSpec], replaced: Any = ()
     ) -> None:
         with blaming(f"For {title}"):
             paths = [file.name for file in find_files(source.files)]
@@ -248,11 +248,11 @@ def _moving(analysis: Analysis, formulas: Formulas) -> frozenset[int]:
     )
 
 
-def _reader(analysis: Analysis, seed: int) -> Reader:
+def _reader(analysis: Analysis, seed: int) -> NtupleSettings:
     formulas, channels, count = Formulas(analysis.define), tuple(analysis.channels), len(analysis.features)
     plain = Layout(analysis.features, (NUMBER,) * count, count)
     first = analysis.samples[0]
-    types, taken = _feature_types(Reader(plain, formulas, {}, (), seed), first, analysis.define)
+    types, taken = _feature_types(NtupleSettings(plain, formulas, {}, (), seed), first, analysis.define)
     names, define, selection = list(analysis.features), dict(analysis.define), analysis.where
     if channels:
         # A rule takes a column that is there in place of its definition, so the name must be free.
@@ -270,7 +270,7 @@ def _reader(analysis: Analysis, seed: int) -> Reader:
     layout = Layout(
         tuple(names), tuple(types), count, channels, keep, needed_definitions(define, names), selection
     )
-    reader = Reader(layout, formulas, analysis.channels, analysis.variations, seed)
+    reader = NtupleSettings(layout, formulas, analysis.channels, analysis.variations, seed)
     for sample in analysis.samples:
         for side, source in sample.sides.items():
             read = {name.casefold() for name in reader.reads(replace(source, replace={}))}
@@ -283,7 +283,9 @@ def _reader(analysis: Analysis, seed: int) -> Reader:
     return reader
 
 
-def _feature_types(reader: Reader, sample: Sample, define: Mapping[str, str]) -> tuple[list[Any], list[str]]:
+def _feature_types(
+    reader: NtupleSettings, sample: SampleSpec, define: Mapping[str, str]
+) -> tuple[list[Any], list[str]]:
     """Return what the features hold in the first file, and the names that are taken there."""
     features = list(reader.layout.names or ())
     with blaming(f"For the process {sample.process!r}"):
@@ -300,7 +302,7 @@ def _feature_types(reader: Reader, sample: Sample, define: Mapping[str, str]) ->
     return [DATE if kind is Kind.DATE else NUMBER for kind in kinds], [*table.columns, *define]
 
 
-def _normalised(sources: Mapping[int, Source], paths: Sequence[str]) -> dict[int, Source]:
+def _normalised(sources: Mapping[int, EventSpec], paths: Sequence[str]) -> dict[int, EventSpec]:
     """Put each sum of weights into the scale."""
     read = cache(partial(sum_of_weights, paths))
     found = {}
@@ -329,7 +331,7 @@ def _refuse_repeats(parts: Sequence[NtupleFile]) -> None:
             titles[source.weight] = part.title
 
 
-def _refuse_mixing(nominal: Source, other: Source) -> None:
+def _refuse_mixing(nominal: EventSpec, other: EventSpec) -> None:
     """A pattern such as top*.root also catches top_herwig.root."""
     ours, theirs = ({Path(file.name).resolve() for file in find_files(own.files)} for own in (nominal, other))
     if theirs < ours and other.tree == nominal.tree:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from suffice.core.arrays import Floats
-from suffice.design.selection import Choice
+from suffice.design.selection import ChosenCategories
 from suffice.display import design_plots
 from suffice.likelihood.templates import Templates, sum_by
 from suffice.rules.edges import EdgeRule
@@ -19,7 +19,7 @@ MOST_SHAPES, MOST_CHANNELS = 4, 4
 STEPS = 40  # in which a discriminant is drawn
 
 
-def pictures(design: "Design", choice: Choice) -> dict[str, Callable[[Any], Any]]:
+def pictures(design: "Design", choice: ChosenCategories) -> dict[str, Callable[[Any], Any]]:
     own = design.templates
     signal, background = _by_kind(own, own.yields)
     found: dict[str, Callable[[Any], Any]] = {
@@ -52,7 +52,7 @@ def _by_kind(templates: Templates, table: Floats) -> Floats:
     return np.array([table[templates.is_signal].sum(axis=0), table[~templates.is_signal].sum(axis=0)])
 
 
-def _discriminants(design: "Design", choice: Choice) -> dict[str, Callable[[Any], Any]]:
+def _discriminants(design: "Design", choice: ChosenCategories) -> dict[str, Callable[[Any], Any]]:
     """Categories that are no intervals are drawn as their cells, in order of category and then of purity."""
     filled, found = choice.candidate.filled, {}
     grid, yields = filled.grid, _by_kind(design.templates, filled.applied().yields)

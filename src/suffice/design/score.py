@@ -37,7 +37,7 @@ SMOOTH = 0.7
 EVENTS_AT_ONCE = 4096
 
 
-class Factors(NamedTuple):
+class BasisParts(NamedTuple):
     """What φ is made of, with a column for each event. A kept channel's events have a flag and no shares."""
 
     shares: Floats
@@ -62,12 +62,12 @@ class Terms:
     def __len__(self) -> int:
         return len(self.variances) + self.n_products + len(self.layout.keep)
 
-    def __call__(self, factors: Factors) -> Floats:
+    def __call__(self, factors: BasisParts) -> Floats:
         shares = self._per_variance(factors.shares)
         products = ((self.pools @ shares)[:, None] * factors.basis).reshape(-1, shares.shape[1])
         return np.vstack([shares, products, factors.flags])
 
-    def total(self, factors: Factors, weights: Floats) -> Floats:
+    def total(self, factors: BasisParts, weights: Floats) -> Floats:
         """Return Σ w φ, without forming φ."""
         shares = self._per_variance(factors.shares)
         products = (self.pools @ shares * weights) @ factors.basis.T
@@ -117,10 +117,10 @@ class _Slopes:
         return totals
 
 
-def _factors(terms: Terms, models: FoldModels, piece: Batch) -> Factors:
+def _factors(terms: Terms, models: FoldModels, piece: Batch) -> BasisParts:
     predictions = Predictions(models.classifier, piece.values, folds_of(piece, models.folds))
     is_kept, codes = terms.layout.is_kept, terms.layout.channel_codes(piece.values)
-    return Factors(
+    return BasisParts(
         np.where(is_kept[codes], 0.0, predictions.shares),
         terms.basis(predictions.inputs)[1:] if terms.basis else np.empty((0, len(codes))),
         np.asarray(np.flatnonzero(is_kept)[:, None] == codes, np.float64),

@@ -33,7 +33,7 @@ MOST_CORRECTION = 2.0
 QUANTILE_EDGE = 0.01  # a fitted candidate must beat quantiles by this share, as they cannot overfit
 
 
-class Choice(NamedTuple):
+class ChosenCategories(NamedTuple):
     candidate: Candidate
     groups: Labels  # each cell's category
 
@@ -57,7 +57,7 @@ class Selector:
             {min(max(int(count) + n_kept, least), MOST_CATEGORIES) for count in (*AUTO_COUNTS, *beyond)}
         )
 
-    def choose(self, n_bins: int) -> Choice:
+    def choose(self, n_bins: int) -> ChosenCategories:
         """Return the best candidate that meets the floors on all events."""
         losses = self._losses(n_bins, CHOOSING, HALF_NOISE)
         losses -= QUANTILE_EDGE * np.array([[candidate.name == QUANTILES] for candidate in self.candidates])
@@ -72,7 +72,7 @@ class Selector:
             except TooFewRows:
                 continue
             if self._is_allowed(self.sums(candidate.filled, ALL), groups, n_bins):
-                return Choice(candidate, groups)
+                return ChosenCategories(candidate, groups)
         raise self.floors.refuse(n_bins, max(fitting))
 
     def choose_count(self, figures: str) -> tuple[int, str]:

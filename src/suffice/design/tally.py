@@ -14,7 +14,7 @@ import numpy as np
 from suffice.core.arrays import Floats, Labels, Positions
 from suffice.core.workers import Workers
 from suffice.design.adding import add_rows
-from suffice.design.grids import Grid
+from suffice.design.grids import CellGrid
 from suffice.design.models import FoldModels
 from suffice.design.simulation import N_FOLDS, N_GROUPS, NOMINAL, OBSERVED, Batch, Layout, Simulation
 from suffice.design.yields import SideYields
@@ -70,7 +70,7 @@ class Sorted(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class _Sorting:
-    grids: Sequence[Grid]
+    grids: Sequence[CellGrid]
     layout: Layout
     models: FoldModels
     sampled: Floats  # the share of each process that was learnt from
@@ -123,7 +123,7 @@ class _Tally:
 
 def tally(
     simulation: Simulation,
-    grids: Sequence[Grid],
+    grids: Sequence[CellGrid],
     models: FoldModels,
     shares: Floats,
     fit: Templates,
@@ -142,7 +142,7 @@ def tally(
 class FilledGrid:
     """Templates with one bin for each cell."""
 
-    grid: Grid
+    grid: CellGrid
     sums: GridSums
     fit: Templates
     simulation: Simulation

@@ -9,7 +9,7 @@ from suffice.core.columns import matches
 from suffice.core.errors import InputError, listing
 from suffice.core.expressions import Expression
 from suffice.core.values import Classes, as_numbers, class_name
-from suffice.design.memory import Side
+from suffice.design.memory import VariedEvents
 from suffice.design.simulation import (
     Batch,
     side_name,
@@ -26,20 +26,22 @@ class SideReader:
         self.nominal, self.codes = events.nominal, events.codes
         self.processes, self.is_simulated = events.processes, events.is_simulated
 
-    def read(self, given: Any, number: int) -> Side:
+    def read(self, given: Any, number: int) -> VariedEvents:
         what, nominal = f"the {side_name(list(self.events.variations), number)}", self.nominal.weights
         if isinstance(given, OtherSample):
             others = self._other_sample(given, number, f"the other sample of {what}")
-            return Side(np.where(np.isin(self.codes, others.processes), 0.0, nominal), others=others)
+            return VariedEvents(np.where(np.isin(self.codes, others.processes), 0.0, nominal), others=others)
         if isinstance(given, ScaleFactors):
             factors = given.factors
             if np.ndim(factors) == 0 and not isinstance(factors, str):
                 factors = np.full(self.table.n_rows, as_numbers(factors, what))
-            return Side(nominal * self._varied_weights(factors, np.ones(len(nominal)), what))
+            return VariedEvents(nominal * self._varied_weights(factors, np.ones(len(nominal)), what))
         if not isinstance(given, Shifted):
-            return Side(self._varied_weights(given, nominal, what))
+            return VariedEvents(self._varied_weights(given, nominal, what))
         weights = nominal if given.weights is None else self._varied_weights(given.weights, nominal, what)
-        return Side(weights, dict(self._moved(key, values, what) for key, values in given.features.items()))
+        return VariedEvents(
+            weights, dict(self._moved(key, values, what) for key, values in given.features.items())
+        )
 
     def _varied_weights(self, given: Any, unchanged: Floats, what: str) -> Floats:
         weights = self._filled(self.table.numbers(given, what)[self.is_simulated], unchanged, what)

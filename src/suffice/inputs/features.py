@@ -14,7 +14,7 @@ from suffice.core.errors import InputError
 from suffice.core.frames import MemoryColumns
 from suffice.core.roles import ANY_FEATURES, FEATURE, LABEL, Named, Roles, ineligible, resolve
 from suffice.core.values import as_column, as_values
-from suffice.outcomes.cells import FEWEST_LEVEL_ROWS, Labelled, Measured
+from suffice.outcomes.cells import FEWEST_LEVEL_ROWS, Categorical, Measured
 from suffice.rules.inputs import DATE, FLAG, NUMBER, InputType, Level, as_levels, number_or_text
 
 MOST_MIXED_LABELS = 30
@@ -33,7 +33,7 @@ class FeatureColumns:
     source: str  # what messages call the table
     has_numerals: bool  # whether text may stand for what is stored as numbers
 
-    def read(self, name: str) -> Measured | Labelled:
+    def read(self, name: str) -> Measured | Categorical:
         column, kind, what = self.given[name], self.kinds[name], f"Column {name!r} of {self.source}"
         if kind is Kind.NESTED:
             raise InputError(f"{what} holds {kind.value}. Choose one value for each row, or leave it out.")
@@ -49,10 +49,12 @@ class FeatureColumns:
         if self.has_numerals and kind is Kind.NUMBER and not _are_codes(levels):
             codes, levels = as_levels(column, what, numerals=True)
         if not getattr(getattr(column, "dtype", None), "ordered", False):
-            return Labelled(codes, levels)
+            return Categorical(codes, levels)
         declared = as_levels(column.dtype.categories, what)[1]
         places = {level: place for place, level in enumerate(declared)}
-        return Labelled(np.array([*map(places.get, levels), -1], np.int32)[codes], declared, is_ordered=True)
+        return Categorical(
+            np.array([*map(places.get, levels), -1], np.int32)[codes], declared, is_ordered=True
+        )
 
 
 def feature_columns(
@@ -121,7 +123,7 @@ def _are_few_labels(column: Any, what: str) -> bool:
     return len(levels) <= MOST_MIXED_LABELS and as_column(column, what).dtype.kind == "U"
 
 
-def _type_of(feature: Measured | Labelled) -> InputType:
+def _type_of(feature: Measured | Categorical) -> InputType:
     if isinstance(feature, Measured):
         return feature.held
     rows = np.bincount(feature.codes + 1, minlength=len(feature.levels) + 1)[1:]

@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 from suffice.core.arrays import Floats, Positions
 from suffice.core.errors import InputError
 from suffice.likelihood.interpolation import ExponentialFactors, PolynomialFactors
-from suffice.likelihood.model import CellFactors, Cells, Factors, Model, Morphs, Parameters
+from suffice.likelihood.model import CellFactors, Factors, Model, Morphs, Parameters, SampleBins
 
 MOST_BINS = 100_000
 MOST_SHARED_PARAMETERS = 5_000
@@ -111,9 +111,9 @@ class ModelBuilder:
                 "for their product with the bins. Prune the nuisances that do not matter."
             )
 
-    def _all_cells(self) -> Cells:
+    def _all_cells(self) -> SampleBins:
         _, bins, yields, variances = zip(*self._samples, strict=True)
-        return Cells(
+        return SampleBins(
             np.concatenate(yields),
             np.concatenate(variances),
             np.repeat(np.arange(len(yields)), list(map(len, yields))),

@@ -12,7 +12,7 @@ import numpy as np
 
 from suffice.core.checks import one_of
 from suffice.display.summary import Grid, Result, Summary, plain
-from suffice.likelihood.fitting import Fit, Minimum
+from suffice.likelihood.fitting import Deviance, Minimum
 from suffice.likelihood.linear import Linear, floating_parameters
 from suffice.likelihood.model import Flags, Model, Prediction, describe_bin
 
@@ -161,7 +161,7 @@ class HasFigures(Quoting):
 class Test:
     """Asimov data, and the best fit to them under a hypothesis that they disfavour."""
 
-    fit: Fit
+    fit: Deviance
     minimum: Minimum
     strength: float
 
@@ -195,7 +195,7 @@ class AsimovFigures(Figures):
     def intervals(self) -> Mapping[str, tuple[float, float]]:  # type: ignore[override]
         found = {}
         for name, index in self.model.signals.items():
-            fit = Fit(self.model, self.nominal.expected, self.filled, index)
+            fit = Deviance(self.model, self.nominal.expected, self.filled, index)
             low, high = (self._cross(fit, 1.0, side * self.sigmas[name], 1.0).strength for side in (-1, 1))
             found[name] = low, high
         return found
@@ -206,7 +206,7 @@ class AsimovFigures(Figures):
         for name, index in self.model.signals.items():
             # A signal over no background would be infinitely significant.
             used = self.filled & (self._without(index).expected > NOISE_FLOOR)
-            fit = Fit(self.model, self.nominal.expected, used, index)
+            fit = Deviance(self.model, self.nominal.expected, used, index)
             found[name] = Test(fit, fit.lowest(fit.minimise(self.nominal.point, 0.0)), 0.0)
         return found
 
@@ -220,7 +220,7 @@ class AsimovFigures(Figures):
         for name, index in self.model.signals.items():
             counts = self._without(index).expected
             used = self.filled & (counts > -NOISE_FLOOR)
-            fit = Fit(self.model, np.where(counts > NOISE_FLOOR, counts, 0.0), used, index)
+            fit = Deviance(self.model, np.where(counts > NOISE_FLOOR, counts, 0.0), used, index)
             found[name] = self._cross(fit, 0.0, LIMIT_DEVIATIONS * self.sigmas[name], LIMIT_DEVIATIONS)
         return found
 
@@ -252,7 +252,7 @@ class AsimovFigures(Figures):
     def _without(self, index: int) -> Prediction:
         return self.model.at(self.model.point({index: 0.0}))
 
-    def _cross(self, fit: Fit, origin: float, guess: float, deviations: float) -> Test:
+    def _cross(self, fit: Deviance, origin: float, guess: float, deviations: float) -> Test:
         """Find how far from its true value a strength is disfavoured by so many standard deviations.
 
         The root of the deviance is nearly linear in the strength, so Newton's method needs few fits.

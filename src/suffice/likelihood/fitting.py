@@ -44,7 +44,7 @@ class _Quadratic(NamedTuple):
     offsets: Floats  # how far the local parameters' own gradients would move each bin down
 
 
-class Fit:
+class Deviance:
     """Twice the negative log likelihood of `counts` in the `used` bins, less that of a perfect fit."""
 
     def __init__(self, model: Model, counts: Floats, used: Flags, held: int) -> None:
@@ -197,7 +197,7 @@ class Fit:
 class _Scan:
     """Where else a fit's minimum may lie. Only nuisances whose two sides have much in common make others."""
 
-    def __init__(self, fit: Fit, found: Minimum) -> None:
+    def __init__(self, fit: Deviance, found: Minimum) -> None:
         self.fit, self.found = fit, found
         self.quadratic = fit.quadratic(found.prediction)
         self.even = found.prediction.lopsided_parts() * ~fit.fixed[: fit.model.n_shared, None]

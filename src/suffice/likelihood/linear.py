@@ -18,7 +18,7 @@ RIDGE = 1e-13
 UNMEASURED = 0.01 / RIDGE
 
 
-class Simulation(NamedTuple):
+class TemplateNoise(NamedTuple):
     """What is needed to tell how much of the information is noise in the templates."""
 
     loadings: Floats  # [parameters, samples] the relative change of each sample
@@ -35,13 +35,13 @@ class Linear:
     prior: Floats  # [parameters] 1/σ², or 0 for a free one
     n_signals: int
     usable: Flags  # [bins]
-    simulation: Simulation
+    simulation: TemplateNoise
 
     @classmethod
     def of(cls, prediction: Prediction, usable: Flags) -> "Linear":
         """Expand a model about a point. Its local parameters are folded into each bin's variance."""
         model, floating = prediction.model, floating_parameters(prediction)
-        simulation = Simulation(
+        simulation = TemplateNoise(
             prediction.loadings[floating],
             model.by_sample_and_bin(prediction.yields),
             model.by_sample_and_bin(model.cells.variances * prediction.scales**2),

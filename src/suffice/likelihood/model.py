@@ -38,7 +38,7 @@ class Parameters(NamedTuple):
     local_bins: Positions  # the bin of each local parameter
 
 
-class Cells(NamedTuple):
+class SampleBins(NamedTuple):
     yields: Floats
     variances: Floats  # of the simulation, whether or not the fit allows for them
     samples: Positions
@@ -77,7 +77,7 @@ class Model:
     signals: Mapping[str, int]  # the parameter that is each signal's strength
     sample_names: tuple[str, ...]
     parameters: Parameters
-    cells: Cells
+    cells: SampleBins
     factors: Factors
     morphs: Morphs
     cell_factors: CellFactors

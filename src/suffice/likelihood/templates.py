@@ -20,7 +20,7 @@ from suffice.likelihood.exports import datacard, histograms, names, workspace
 from suffice.likelihood.exports.figures import TemplateFigures
 from suffice.likelihood.exports.model import Export
 from suffice.likelihood.figures import LIMIT_DEVIATIONS, HasFigures, Objective
-from suffice.likelihood.linear import Linear, Simulation
+from suffice.likelihood.linear import Linear, TemplateNoise
 from suffice.likelihood.model import Flags, describe_bin, side_by_side
 from suffice.likelihood.roles import check_known
 
@@ -248,7 +248,7 @@ class Templates(HasFigures, Result):
             np.array([math.inf] * n_signals + widths + [1.0] * len(shifts)) ** -2,
             n_signals,
             (variance > 0) & ((self.background[0] > 0) | self.is_signal.all()),
-            Simulation(loadings, yields, variances),
+            TemplateNoise(loadings, yields, variances),
         )
 
     def strength_for(self, objective: Objective | None) -> float:

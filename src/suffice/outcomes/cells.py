@@ -38,7 +38,7 @@ class Measured(NamedTuple):
     values: Floats
 
 
-class Labelled(NamedTuple):
+class Categorical(NamedTuple):
     """A feature that holds categories."""
 
     codes: Labels  # each row's place among the levels, or −1 if it is missing
@@ -115,9 +115,12 @@ class LevelCells(FeatureCells):
 
 
 def make_cells(
-    feature: Measured | Labelled, outcome: OutcomeRows, special: Sequence[Any], round_to: float | str | None
+    feature: Measured | Categorical,
+    outcome: OutcomeRows,
+    special: Sequence[Any],
+    round_to: float | str | None,
 ) -> FeatureCells:
-    if isinstance(feature, Labelled):
+    if isinstance(feature, Categorical):
         return _level_cells(feature, outcome, special)
     step = round_to if feature.held == NUMBER else None
     return _range_cells(feature, outcome, numeric_codes(feature, special), step)
@@ -154,7 +157,7 @@ def _without_infinities(values: Floats) -> Floats:
     return np.asarray(values.clip(-beyond, beyond))
 
 
-def _level_cells(feature: Labelled, outcome: OutcomeRows, special: Sequence[Any]) -> LevelCells:
+def _level_cells(feature: Categorical, outcome: OutcomeRows, special: Sequence[Any]) -> LevelCells:
     rows = np.bincount(feature.codes + 1, outcome.terms[:, ROWS], len(feature.levels) + 1)[1:]
     is_listed = np.ones(len(rows), bool) if feature.is_ordered else rows >= FEWEST_LEVEL_ROWS
     wanted = map(class_name, special)

@@ -11,8 +11,8 @@ from suffice.outcomes.families import WEIGHT, Family
 from suffice.outcomes.pricing import (
     FEWEST_FALSE_ALARMS,
     NO_SPLIT,
+    PricedSplit,
     Settings,
-    Split,
     bins_between,
     false_alarms,
     grid,
@@ -27,7 +27,7 @@ GROUP_TAIL = 0.4  # of χ², which prices a further group
 FIRST_ORDERING, ORDERING_LOSS, LATER_ORDERING = 0.6, 0.75, 0.05
 
 
-def split_levels(cells: Floats, floors: Floors, settings: Settings) -> Split:
+def split_levels(cells: Floats, floors: Floors, settings: Settings) -> PricedSplit:
     """Cut the levels in the order of their shrunken means, or else part a few that stand out from the rest.
 
     Empty levels get the bin −1.
@@ -62,7 +62,7 @@ def split_levels(cells: Floats, floors: Floors, settings: Settings) -> Split:
         return split
     bins = np.full(cells.shape[1], -1, np.int32)
     bins[filled[order]] = split.bins
-    return Split(split.margin, bins)
+    return PricedSplit(split.margin, bins)
 
 
 def _leading_scores(levels: Floats, family: Family) -> Floats:
@@ -77,9 +77,9 @@ def _leading_scores(levels: Floats, family: Family) -> Floats:
 
 def _cut(
     running: Floats, points: Positions, first: float, later: float, floors: Floors, settings: Settings
-) -> Split:
+) -> PricedSplit:
     table = intervals_between(running, points, floors, settings.family)
     price = max(later, table.least_price)
     path = best_path(table.gains, table.means, price, "free", settings.most_bins)
     margin = path.value - table.whole + 2 * price - first
-    return Split(margin, bins_between(points[path.points]) if margin > 0 else None)
+    return PricedSplit(margin, bins_between(points[path.points]) if margin > 0 else None)

@@ -10,14 +10,14 @@ from itertools import pairwise
 import numpy as np
 
 from suffice.binning.cells import Floors
-from suffice.binning.trends import Path, best_path, polynomial_gains
+from suffice.binning.trends import TrendCutting, best_path, polynomial_gains
 from suffice.core.arrays import Floats, Positions
 from suffice.outcomes.families import WEIGHT, Family
 from suffice.outcomes.pricing import (
     NO_SPLIT,
-    Intervals,
+    IntervalTable,
+    PricedSplit,
     Settings,
-    Split,
     between,
     bins_between,
     false_alarms,
@@ -49,7 +49,7 @@ STEP_COST, DEGREE_COSTS, FLAT_TAIL = 4.0, np.array([1.0, 2.0, 3.0]), 0.05
 OFF_GRID = 2.0  # nats that a step may yet gain from a finer place, where it is a close call
 
 
-def split_ordered(cells: Floats, floors: Floors, settings: Settings) -> Split:
+def split_ordered(cells: Floats, floors: Floors, settings: Settings) -> PricedSplit:
     family, running = settings.family, running_sums(cells)
     table = intervals_between(running, grid(running[WEIGHT], floors.weight), floors, family)
     one_cut = table.gains[:, 0] + table.gains[-1]
@@ -70,7 +70,7 @@ def split_ordered(cells: Floats, floors: Floors, settings: Settings) -> Split:
         curves[1] - half_chi_square(2 * family.degrees, alarms * BEND_PART),
     )
     if margin <= 0:
-        return Split(margin)
+        return PricedSplit(margin)
 
     cuts = table.points[path.points]
     if n_places > 1:
@@ -84,26 +84,26 @@ def split_ordered(cells: Floats, floors: Floors, settings: Settings) -> Split:
             _step_gain(running, steps, family) > to_beat and _are_flat(cells, steps, family)
         ):
             cuts = steps
-    return Split(margin, bins_between(cuts), _trend_of(between(running, cuts), family))
+    return PricedSplit(margin, bins_between(cuts), _trend_of(between(running, cuts), family))
 
 
-def _along_a_curve(table: Intervals, settings: Settings) -> tuple[Path, str]:
+def _along_a_curve(table: IntervalTable, settings: Settings) -> tuple[TrendCutting, str]:
     """Return the best intervals of any allowed trend. Their value counts the price of all cuts but one."""
     weights = table.running[WEIGHT]
     usual = max(USUAL_SHARE * weights[-1], USUAL_ROWS)
     gains = table.gains + 0.5 * np.log(np.maximum(weights[:, None] - weights, 1e-300)) - 0.5 * math.log(usual)
-    best, best_trend = Path(-np.inf, table.points), settings.trends[0]
+    best, best_trend = TrendCutting(-np.inf, table.points), settings.trends[0]
     for trend in settings.trends:
         cut_tail, trend_tail = PRICES[trend]
         price = max(settings.price(cut_tail), table.least_price)
         path = best_path(gains, table.means, price, trend, settings.most_bins)
         value = path.value + 2 * price - settings.price(trend_tail)
         if value > best.value:
-            best, best_trend = Path(value, path.points), trend
+            best, best_trend = TrendCutting(value, path.points), trend
     return best, best_trend
 
 
-def _at_steps(table: Intervals, price: float, trend: str, settings: Settings) -> Positions:
+def _at_steps(table: IntervalTable, price: float, trend: str, settings: Settings) -> Positions:
     return table.points[best_path(table.gains, table.means, price, trend, settings.most_bins).points]
 
 

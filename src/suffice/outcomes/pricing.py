@@ -45,16 +45,16 @@ class Settings:
         return half_chi_square(self.family.degrees, tail)
 
 
-class Split(NamedTuple):
+class PricedSplit(NamedTuple):
     margin: float  # by which the evidence for any cut exceeds its price
     bins: Labels | None = None  # of each cell, if the margin is positive
     trend: str | None = None
 
 
-NO_SPLIT = Split(-np.inf)
+NO_SPLIT = PricedSplit(-np.inf)
 
 
-class Intervals(NamedTuple):
+class IntervalTable(NamedTuple):
     """Every interval between some points, as `[end, start]`. The whole range is not one of them."""
 
     points: Positions
@@ -65,7 +65,7 @@ class Intervals(NamedTuple):
     least_price: float
 
 
-def intervals_between(running: Floats, points: Positions, floors: Floors, family: Family) -> Intervals:
+def intervals_between(running: Floats, points: Positions, floors: Floors, family: Family) -> IntervalTable:
     running = running.take(points, axis=1)
     totals = running[:, :, None] - running[:, None]
     likelihoods = family.likelihood(totals)
@@ -73,7 +73,7 @@ def intervals_between(running: Floats, points: Positions, floors: Floors, family
     gains[-1, 0] = -np.inf
     whole = float(likelihoods[-1, 0])
     strength = float(likelihoods.trace(-1)) - whole - family.degrees * (len(points) - 2) / 2
-    return Intervals(points, running, gains, family.mean(totals), whole, LEAST_SHARE * strength)
+    return IntervalTable(points, running, gains, family.mean(totals), whole, LEAST_SHARE * strength)
 
 
 def grid(running_weight: Floats, least_weight: float) -> Positions:

@@ -26,7 +26,7 @@ _TYPED_ENDINGS = (".parquet", ".xlsx", ".root")
 Integers = NDArray[np.integer[Any]]
 
 
-class Cells(NamedTuple):
+class StoredColumn(NamedTuple):
     """One column of one chunk, as it is stored, with all that is needed to read it."""
 
     file: FileCells
@@ -59,7 +59,7 @@ def write_with_column(
     read = [table.find(column) for column in columns]
     lenient = {table.find(column) for column in missing}
 
-    def add(cells: Sequence[Cells]) -> Integers:
+    def add(cells: Sequence[StoredColumn]) -> Integers:
         numbers = [each.numbers(column in lenient) for column, each in zip(read, cells, strict=True)]
         return compute(np.ascontiguousarray(np.column_stack(numbers)))
 
@@ -74,7 +74,7 @@ def write_table(
     added: Sequence[str],
     read: Sequence[str],
     numbers: Collection[str],
-    compute: Callable[[Sequence[Cells]], Integers],
+    compute: Callable[[Sequence[StoredColumn]], Integers],
 ) -> int:
     """Write the columns `kept`, then the columns `added`, and return the number of rows.
 
@@ -94,7 +94,7 @@ def write_table(
             if not len(chunk):
                 continue
             progress.report("writing {}, at row {:,}", output, n_rows)
-            cells = [Cells(file, *each, chunk) for each in zip(positions, chunk.columns, strict=True)]
+            cells = [StoredColumn(file, *each, chunk) for each in zip(positions, chunk.columns, strict=True)]
             new = compute(cells[len(kept) :]).reshape(len(chunk), len(added))
             columns = list(chunk.columns[: len(kept)])
             if dtypes:

@@ -17,7 +17,7 @@ COARSE_POINTS = 2048
 GUESSES = 6
 
 
-class Path(NamedTuple):
+class PricedCutting(NamedTuple):
     points: Positions  # from 0 to the last
     value: float
 
@@ -62,7 +62,7 @@ def _running_sums(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
     return ordered, sums
 
 
-def _solve(sums: Floats, n_bins: int) -> tuple[Path, float]:
+def _solve(sums: Floats, n_bins: int) -> tuple[PricedCutting, float]:
     """Return the best path with `n_bins` intervals, and a price that gives it."""
     n = len(sums) - 1
     few, many = _path(sums, np.array([0, n])), _path(sums, np.arange(n + 1))
@@ -97,11 +97,11 @@ def _solve(sums: Floats, n_bins: int) -> tuple[Path, float]:
     return few if few.n_bins == n_bins else many, price
 
 
-def _path(sums: Floats, points: Positions) -> Path:
+def _path(sums: Floats, points: Positions) -> PricedCutting:
     chosen = sums if len(points) == len(sums) else sums[points]
     weights, moments = np.diff(chosen[:, 0]), np.diff(chosen[:, 1])
     moments *= moments
-    return Path(points, float(np.divide(moments, weights, out=weights, where=weights > 0).sum()))
+    return PricedCutting(points, float(np.divide(moments, weights, out=weights, where=weights > 0).sum()))
 
 
 def _splice(few: Positions, many: Positions, n_bins: int) -> Positions:

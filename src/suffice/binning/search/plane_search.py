@@ -31,7 +31,7 @@ GROWTH, LEAST_LEVEL = 1.7, 0.03
 EXACT_STEPS = 6
 
 
-class Candidate(NamedTuple):
+class SearchState(NamedTuple):
     """A place that a search reached, with all that it takes to go on from there."""
 
     value: float
@@ -41,19 +41,19 @@ class Candidate(NamedTuple):
     stage: int  # of NUISANCE_WEIGHTS
 
 
-NOTHING = Candidate(-np.inf, np.empty((0, 0), np.float32), np.empty(0), np.empty((0, 0)), 0)
+NOTHING = SearchState(-np.inf, np.empty((0, 0), np.float32), np.empty(0), np.empty((0, 0)), 0)
 
 
-def begin(planes: Singles | Floats, space: Space) -> Candidate:
+def begin(planes: Singles | Floats, space: Space) -> SearchState:
     slopes = np.zeros((space.n_interest, space.coords.n_nuisance))
-    return Candidate(-np.inf, planes.astype(np.float32), np.zeros(len(planes)), slopes, 0)
+    return SearchState(-np.inf, planes.astype(np.float32), np.zeros(len(planes)), slopes, 0)
 
 
 class PlaneSearch:
     """`noise` is twice the inverse of the effective rows, or 0 to judge by these rows alone."""
 
     def __init__(
-        self, rows: Rows, space: Space, start: Candidate, floors: Floors, noise: float, workers: Workers
+        self, rows: Rows, space: Space, start: SearchState, floors: Floors, noise: float, workers: Workers
     ) -> None:
         self.space = space
         self.coords = coords = space.coords
@@ -132,7 +132,7 @@ class PlaneSearch:
                 break
         return self.best.planes.astype(np.float64)
 
-    def _return_to(self, place: Candidate) -> None:
+    def _return_to(self, place: SearchState) -> None:
         self.state.restore(place.planes, place.lifts)
         self.slopes = place.slopes.copy()
         self.stage = place.stage
@@ -169,7 +169,7 @@ class PlaneSearch:
             # Noise in the nuisances' bin means soaks up the signal, the more so the less they keep.
             root = state.bins.root[:first]
             value -= self.noise * len(self.slopes) * float(np.vdot(root, root))
-        here = Candidate(value, state.planes.copy(), state.lifts.copy(), self.slopes.copy(), self.stage)
+        here = SearchState(value, state.planes.copy(), state.lifts.copy(), self.slopes.copy(), self.stage)
         if value > self.best.value and state.meet(self.floors):
             self.best = here
         if state.lifts.any():

@@ -36,7 +36,7 @@ class Tree(NamedTuple):
     cuts: list[Cut]
 
 
-class Choice(NamedTuple):
+class BestCut(NamedTuple):
     value: float
     cut: Cut
 
@@ -193,11 +193,11 @@ class TreeSearch:
 
     def _choose(
         self, coords: Coordinates, totals: Floats, slots: list[int], options: Floats, keys: Positions
-    ) -> Choice | None:
+    ) -> BestCut | None:
         values = values_with(coords, totals, slots, options, self.floors)
         if values.max(initial=-np.inf) == -np.inf:
             return None
-        return Choice(float(values.max()), self._cut(slots[0], *keys[values.argmax()].tolist()))
+        return BestCut(float(values.max()), self._cut(slots[0], *keys[values.argmax()].tolist()))
 
     def _grow(self, cuts: list[Cut], n_bins: int, evenly: bool = False) -> Tree:
         """`evenly` allows only cuts that leave room for the most bins under the floors."""

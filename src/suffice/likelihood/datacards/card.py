@@ -30,7 +30,7 @@ _NUISANCES = {
 _ARGUMENTS = {"gmN": 1, "unif": 2}
 
 
-class Column(NamedTuple):
+class ProcessColumn(NamedTuple):
     channel: str
     process: str
 
@@ -60,25 +60,27 @@ class BinErrors(NamedTuple):
 @dataclass
 class Card:
     lines: list[str]
-    shapes: dict[Column, ShapesLine] = field(default_factory=dict)
-    rates: dict[Column, float] = field(default_factory=dict)
+    shapes: dict[ProcessColumn, ShapesLine] = field(default_factory=dict)
+    rates: dict[ProcessColumn, float] = field(default_factory=dict)
     signals: set[str] = field(default_factory=set)
     parameters: dict[str, Parameter] = field(default_factory=dict)
-    effects: dict[Column, list[Effect]] = field(default_factory=dict)
-    rate_parameters: dict[Column, dict[str, None]] = field(default_factory=dict)
+    effects: dict[ProcessColumn, list[Effect]] = field(default_factory=dict)
+    rate_parameters: dict[ProcessColumn, dict[str, None]] = field(default_factory=dict)
     formulas: dict[str, tuple[float, dict[str, float]]] = field(default_factory=dict)
     bin_errors: dict[str, BinErrors] = field(default_factory=dict)
-    varied: dict[Column, set[str]] = field(default_factory=dict)  # also those that an edit drops
+    varied: dict[ProcessColumn, set[str]] = field(default_factory=dict)  # also those that an edit drops
     has_observation: bool = False
 
     @property
     def channels(self) -> list[str]:
         return list(dict.fromkeys(column.channel for column in self.rates))
 
-    def shapes_line(self, column: Column) -> ShapesLine | None:
+    def shapes_line(self, column: ProcessColumn) -> ShapesLine | None:
         """Return the line that has a column's histograms, or None if it only counts."""
         keys = [
-            Column(channel, process) for channel in (column.channel, "*") for process in (column.process, "*")
+            ProcessColumn(channel, process)
+            for channel in (column.channel, "*")
+            for process in (column.process, "*")
         ]
         line = next((self.shapes[key] for key in keys if key in self.shapes), None)
         if line is None and self.shapes:
@@ -178,7 +180,7 @@ def _read_shapes(card: Card, number: int, words: list[str]) -> None:
             f"the shapes {' '.join(words[3:5])!r} are not plain histograms in a ROOT file. The bins of a "
             "RooWorkspace, a tree or a data frame cannot be merged."
         )
-    column = Column(words[2], words[1])
+    column = ProcessColumn(words[2], words[1])
     if column in card.shapes:
         raise InputError(
             f"line {card.shapes[column].number + 1} already gives the shapes of {column.process!r} in "
@@ -197,7 +199,7 @@ def _read_columns(card: Card, heads: dict[str, list[list[str]]], rates: list[str
         processes, numbers = numbers, processes
     backgrounds = set()
     for channel, process, number, rate in zip(channels, processes, numbers, rates, strict=True):
-        column = Column(channel, process)
+        column = ProcessColumn(channel, process)
         if column in card.rates:
             raise InputError(f"{process!r} has two columns in {channel!r}.")
         card.rates[column] = _number(rate)
@@ -233,7 +235,9 @@ def _read_nuisance(card: Card, words: list[str]) -> None:
         raise InputError(f"{name!r} is of the kind {kind!r}, whose merging has no known meaning.")
 
 
-def _add_effects(card: Card, name: str, kind: str, entries: dict[Column, str], arguments: list[str]) -> None:
+def _add_effects(
+    card: Card, name: str, kind: str, entries: dict[ProcessColumn, str], arguments: list[str]
+) -> None:
     parameter = card.parameters.setdefault(name, Parameter(name, *_NUISANCES[kind]))
     for column, entry in entries.items():
         values = tuple(map(_number, entry.split("/"))) if entry.strip("-") else (0.0,)

@@ -9,7 +9,7 @@ import numpy as np
 from suffice.core.arrays import Floats
 from suffice.core.errors import InputError
 from suffice.likelihood.builder import ModelBuilder, Parameter
-from suffice.likelihood.datacards.card import BinErrors, Card, Column, Effect
+from suffice.likelihood.datacards.card import BinErrors, Card, Effect, ProcessColumn
 from suffice.likelihood.datacards.shapes import Histogram, Key
 from suffice.likelihood.model import Flags, Model
 
@@ -19,7 +19,7 @@ LEAST_NORMALISATION = 1e-3
 
 
 class Process(NamedTuple):
-    column: Column
+    column: ProcessColumn
     yields: Floats
     variances: Floats
     powers: dict[str, float]  # of the rate parameters
@@ -49,7 +49,7 @@ def to_model(card: Card, histograms: Mapping[Key, Histogram], sizes: Mapping[str
     return builder.build({POI: strength})
 
 
-def _process(card: Card, column: Column, histogram: Histogram | None) -> Process:
+def _process(card: Card, column: ProcessColumn, histogram: Histogram | None) -> Process:
     rate, has_errors = card.rates[column], column.channel in card.bin_errors
     if histogram is None:
         if rate < 0:

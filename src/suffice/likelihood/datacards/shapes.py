@@ -10,14 +10,14 @@ import numpy as np
 
 from suffice.core.arrays import Floats
 from suffice.core.errors import InputError, require
-from suffice.likelihood.datacards.card import Card, Column, ShapesLine
+from suffice.likelihood.datacards.card import Card, ProcessColumn, ShapesLine
 from suffice.likelihood.exports.names import DATA
 
 _STATISTICS = ("fEntries", "fTsumw", "fTsumw2", "fTsumwx", "fTsumwx2")
 
 
 class Key(NamedTuple):
-    column: Column
+    column: ProcessColumn
     variation: str = ""  # with its Up or Down
     mass: str | None = None  # if it is another than the one that is fitted
 
@@ -67,7 +67,7 @@ class ShapeFiles:
     def histograms(self) -> dict[Key, Histogram]:
         """Read all that the card names, for its mass. Those that a fit needs, and any data, must be there."""
         found = {}
-        for column in [*self.card.rates, *(Column(channel, DATA) for channel in self.card.channels)]:
+        for column in [*self.card.rates, *(ProcessColumn(channel, DATA) for channel in self.card.channels)]:
             line = self.card.shapes_line(column)
             if line is None:
                 continue
@@ -86,7 +86,7 @@ class ShapeFiles:
 
     def other_masses(self, keys: Sequence[Key]) -> dict[Key, Histogram]:
         """Read the same histograms for every other mass that their files hold."""
-        found, masses = {}, dict[Column, list[str]]()
+        found, masses = {}, dict[ProcessColumn, list[str]]()
         for key in keys:
             line = self.card.shapes_line(key.column)
             if line is None or "$MASS" not in (pattern_of(line, key) or ""):

@@ -13,7 +13,7 @@ import numpy as np
 from suffice.core.arrays import Floats
 from suffice.core.errors import InputError, listing
 from suffice.core.files import PathLike, atomic_path
-from suffice.likelihood.datacards.card import Card, Column, parse
+from suffice.likelihood.datacards.card import Card, ProcessColumn, parse
 from suffice.likelihood.datacards.model import to_model
 from suffice.likelihood.datacards.shapes import (
     Histogram,
@@ -25,7 +25,7 @@ from suffice.likelihood.datacards.shapes import (
 )
 from suffice.likelihood.exports.datacard import shapes_path, write_card
 from suffice.likelihood.figures import AsimovFigures
-from suffice.likelihood.merging.sources import Source
+from suffice.likelihood.merging.sources import ModelSource
 from suffice.likelihood.model import Model
 
 # Put before the patterns, the first that keeps all histograms apart in one file.
@@ -33,7 +33,7 @@ _FOLDERS = ("", "$CHANNEL/", "$CHANNEL/$PROCESS/")
 
 
 @dataclass(frozen=True, eq=False)
-class Datacard(Source):
+class Datacard(ModelSource):
     card: Card
     histograms: Mapping[Key, Histogram]
     mass: str | None
@@ -92,7 +92,7 @@ class Datacard(Source):
             )
         return AsimovFigures(to_model(card, self.histograms, self.sizes), cautions)
 
-    def _is_rescaled(self, column: Column) -> bool:
+    def _is_rescaled(self, column: ProcessColumn) -> bool:
         """Whether a rate is further from its histogram's sum than Combine allows."""
         rate, histogram = self.card.rates[column], self.histograms.get(Key(column))
         # A gmN line replaces the rate that the card gives.

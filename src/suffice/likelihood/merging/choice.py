@@ -13,10 +13,10 @@ from suffice.core.arrays import Floats, Positions
 from suffice.core.checks import non_negative
 from suffice.core.errors import InputError, listing
 from suffice.likelihood.figures import FIGURE_OF, OBJECTIVES, Figures, Objective
-from suffice.likelihood.merging.forms import Form, forms_for
+from suffice.likelihood.merging.forms import Surrogate, forms_for
 from suffice.likelihood.merging.line import Firsts, Line
-from suffice.likelihood.merging.search import Descent, Search
-from suffice.likelihood.merging.sources import Source
+from suffice.likelihood.merging.search import Descent, MergeSearch
+from suffice.likelihood.merging.sources import ModelSource
 from suffice.likelihood.model import Flags
 
 # With ten effective rows a bin's background is known to a third, and other simulation will not find it empty.
@@ -32,17 +32,17 @@ def background_floors(min_weight: float | None, min_effective_rows: float | None
     return Floors(non_negative("min_weight", min_weight or 0.0), non_negative("min_effective_rows", rows))
 
 
-class Curve(NamedTuple):
+class SensitivityCurve(NamedTuple):
     """The first signal's figures against the number of bins, as the search estimates them."""
 
     counts: Positions
     losses: Mapping[str, Floats]  # by figure: by what share it is worse than the unmerged one
 
 
-class Candidate(NamedTuple):
+class Binning(NamedTuple):
     points: Positions
     firsts: Firsts
-    source: Source
+    source: ModelSource
 
     @property
     def n_bins(self) -> int:
@@ -54,11 +54,11 @@ class Candidate(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Choice:
+class ChosenBins:
     """`floor_cost` says, by figure, by what share the floors make it worse."""
 
     firsts: Firsts
-    source: Source
+    source: ModelSource
     reason: str | None
     floor_cost: Mapping[str, float]
     warnings: tuple[str, ...]
@@ -67,12 +67,12 @@ class Choice:
 class Chooser:
     """Binnings of one model under one set of floors."""
 
-    def __init__(self, source: Source, floors: Floors, keep: Collection[str] = ()) -> None:
+    def __init__(self, source: ModelSource, floors: Floors, keep: Collection[str] = ()) -> None:
         self.source, self.floors = source, floors
         self.line = Line(source.slices, source.tied, keep, source.yields[1:])
         self.most_bins = self.line.count(self.line.finest)
-        self._forms: dict[Objective, list[Form]] = {}
-        self._path: tuple[Search, Descent] | None = None
+        self._forms: dict[Objective, list[Surrogate]] = {}
+        self._path: tuple[MergeSearch, Descent] | None = None
 
     def require_floors(self, count: int) -> None:
         """Refuse a count that cannot be had with every bin above the floors."""
@@ -82,7 +82,7 @@ class Chooser:
         if most < count:
             raise self.floors.refuse(count, most)
 
-    def with_count(self, count: int, objective: Objective) -> Choice:
+    def with_count(self, count: int, objective: Objective) -> ChosenBins:
         least = self.line.count(self.line.coarsest)
         if not least <= count <= self.most_bins:
             raise InputError(
@@ -90,9 +90,9 @@ class Chooser:
                 f"{least} to {self.most_bins} bins."
             )
         chosen, cost = self._floored(count, (objective,))
-        return Choice(chosen.firsts, chosen.source, None, cost, self._short_channels(chosen))
+        return ChosenBins(chosen.firsts, chosen.source, None, cost, self._short_channels(chosen))
 
-    def fewest(self, objective: Objective | None, tolerance: float, most: int | None = None) -> Choice:
+    def fewest(self, objective: Objective | None, tolerance: float, most: int | None = None) -> ChosenBins:
         """Find the fewest bins whose figures are within `tolerance` of the best that the floors allow."""
         objectives = OBJECTIVES if objective is None else (objective,)
         slack = math.log1p(tolerance)
@@ -113,22 +113,22 @@ class Chooser:
         share = f"{100 * tolerance:g}%"
         reason = f"{chosen.n_bins} is the fewest found that keep the {kept} within {share} of {target}."
         cost = worsening(best.source.figures, free.source.figures) if self._floors_bind(free) else {}
-        return Choice(chosen.firsts, chosen.source, reason, cost, self._short_channels(chosen))
+        return ChosenBins(chosen.firsts, chosen.source, reason, cost, self._short_channels(chosen))
 
-    def curve(self) -> Curve:
+    def curve(self) -> SensitivityCurve:
         """The edges are taken out in turn and never moved, so good binnings lie a little below it."""
         search, descent = self._path or self._descent(("error",), None)
         counts = np.unique(np.geomspace(descent.counts[-1], descent.counts[0], 40).round().astype(np.int64))
-        judge = Search(self.line, [self._forms_for(own)[0] for own in OBJECTIVES], None, worst=False)
+        judge = MergeSearch(self.line, [self._forms_for(own)[0] for own in OBJECTIVES], None, worst=False)
         binnings = [search.at_count(descent, count) for count in counts]
         losses = np.expm1([judge.binning(points).losses - judge.reference for points in binnings])
         # The error has a column for each signal, and the others one for the first.
         columns = dict(zip(FIGURE_OF.values(), losses.T[[0, -2, -1]], strict=True))
-        return Curve(np.array([self.line.count(points) for points in binnings]), columns)
+        return SensitivityCurve(np.array([self.line.count(points) for points in binnings]), columns)
 
     def _fewest_within(
-        self, best: Candidate, objectives: Sequence[Objective], reference: Floats, slack: float
-    ) -> Candidate:
+        self, best: Binning, objectives: Sequence[Objective], reference: Floats, slack: float
+    ) -> Binning:
         """Guess counts from the search's estimates, which each full fit recalibrates."""
         assert self._path is not None
         search, descent = self._path
@@ -157,16 +157,16 @@ class Chooser:
             trials += 1
         return chosen
 
-    def _forms_for(self, objective: Objective) -> list[Form]:
+    def _forms_for(self, objective: Objective) -> list[Surrogate]:
         if objective not in self._forms:
             self._forms[objective] = forms_for(objective, self.source.figures, self.source.model, self.line)
         return self._forms[objective]
 
-    def _search(self, objectives: Sequence[Objective], floors: Floors) -> Search:
+    def _search(self, objectives: Sequence[Objective], floors: Floors) -> MergeSearch:
         forms = [form for objective in objectives for form in self._forms_for(objective)]
-        return Search(self.line, forms, floors, worst=len(objectives) > 1)
+        return MergeSearch(self.line, forms, floors, worst=len(objectives) > 1)
 
-    def _descent(self, objectives: Sequence[Objective], most: int | None) -> tuple[Search, Descent]:
+    def _descent(self, objectives: Sequence[Objective], most: int | None) -> tuple[MergeSearch, Descent]:
         """Start from the finest good binning that meets the floors."""
         search = self._search(objectives, self.floors)
         start = search.floored()
@@ -175,7 +175,7 @@ class Chooser:
             start, search.reference = finest.points, finest.losses
         return search, search.descent(start, 0, careful=most)
 
-    def _floored(self, count: int, objectives: Sequence[Objective]) -> tuple[Candidate, dict[str, float]]:
+    def _floored(self, count: int, objectives: Sequence[Objective]) -> tuple[Binning, dict[str, float]]:
         """Return the best binning that meets the floors, and what they cost."""
         free = self._best(count, objectives, Floors())
         if count == self.most_bins or not self.floors or not self._breaks_floors(free.points).any():
@@ -183,7 +183,7 @@ class Chooser:
         floored = self._best(count, objectives, self.floors)
         return floored, worsening(floored.source.figures, free.source.figures)
 
-    def _best(self, count: int, objectives: Sequence[Objective], floors: Floors) -> Candidate:
+    def _best(self, count: int, objectives: Sequence[Objective], floors: Floors) -> Binning:
         """The stand-ins for a significance and a limit are approximate, so the error's bins compete too."""
         if count == self.most_bins:
             return self._candidate(self.line.finest)
@@ -207,22 +207,22 @@ class Chooser:
         descent = search.descent(start, count, careful=2 * count)
         return search.filled(search.best(descent, count).points, count)
 
-    def _candidate(self, points: Positions) -> Candidate:
+    def _candidate(self, points: Positions) -> Binning:
         firsts = self.line.firsts(points)
         is_unmerged = len(points) > self.line.size
-        return Candidate(points, firsts, self.source if is_unmerged else self.source.merged(firsts))
+        return Binning(points, firsts, self.source if is_unmerged else self.source.merged(firsts))
 
     def _breaks_floors(self, points: Positions) -> Flags:
         """Say which bins have too little background, and could be merged."""
         line, starts, stops = self.line, points[:-1], points[1:]
         return ~line.meets(self.floors, starts, stops) & ~(line.is_fixed[starts] & line.is_fixed[stops])
 
-    def _floors_bind(self, candidate: Candidate) -> bool:
+    def _floors_bind(self, candidate: Binning) -> bool:
         """Whether some bin has a background, but too little."""
         points = candidate.points
         return bool((self._breaks_floors(points) & self.line.meets(Floors(), points[:-1], points[1:])).any())
 
-    def _short_channels(self, chosen: Candidate) -> tuple[str, ...]:
+    def _short_channels(self, chosen: Binning) -> tuple[str, ...]:
         """A channel that is kept, or has too little background in all, breaks the floors."""
         enough = self.floors.met(*chosen.source.yields[1:])
         short = [name for name, bins in chosen.source.slices.items() if not enough[bins].all()]

@@ -8,7 +8,7 @@ from functools import cached_property
 from suffice.display.summary import Grid
 from suffice.likelihood.figures import span
 from suffice.likelihood.merging.choice import worsening
-from suffice.likelihood.merging.sources import Source
+from suffice.likelihood.merging.sources import ModelSource
 
 NOTABLE = 0.05
 FIGURE_TITLES = {"sigma": "σ(μ)", "significance": "significance", "limit": "95% limit"}
@@ -16,8 +16,8 @@ FIGURE_TITLES = {"sigma": "σ(μ)", "significance": "significance", "limit": "95
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    before: Source
-    after: Source
+    before: ModelSource
+    after: ModelSource
     floor_cost: Mapping[str, float]
 
     @cached_property

@@ -22,7 +22,7 @@ MOST_NUMBERS = 1 << 22  # in the rows of the changes that are judged at once
 COUNTS, EXPECTED, VARIANCE, FREE = range(4)
 
 
-class Form(NamedTuple):
+class Surrogate(NamedTuple):
     """The first `n_targets` parameters are judged, each by `power` × the logarithm of its error."""
 
     totals: Floats  # running sums of the four columns above, then of the slopes by each shared shapefactor
@@ -46,7 +46,7 @@ class Form(NamedTuple):
 class Profile:
     """A form on one binning."""
 
-    def __init__(self, form: Form, points: Positions) -> None:
+    def __init__(self, form: Surrogate, points: Positions) -> None:
         self.form = form
         scores = form.scores(points[:-1], points[1:], np.diff(form.slopes[points], axis=0))
         matrix = information(scores.reshape(-1, len(form.prior)).T, form.prior)
@@ -87,7 +87,7 @@ class Profile:
         return np.asarray(solve_triangular(self.root, columns, lower=True, check_finite=False))
 
 
-def forms_for(objective: Objective, figures: AsimovFigures, model: Model, line: Line) -> list[Form]:
+def forms_for(objective: Objective, figures: AsimovFigures, model: Model, line: Line) -> list[Surrogate]:
     """Return forms with a target for each signal. `model` is that of `figures`, before any repair."""
     if objective == "error":
         here = model.at(model.point())
@@ -98,7 +98,7 @@ def forms_for(objective: Objective, figures: AsimovFigures, model: Model, line: 
     return [_test_form(line, model, model.signals[name], test) for name, test in tests.items()]
 
 
-def _test_form(line: Line, model: Model, held: int, test: Test) -> Form:
+def _test_form(line: Line, model: Model, held: int, test: Test) -> Surrogate:
     """The target is what the hypothesis fails to explain, so its information is the deviance."""
     parameters, minimum = model.parameters, test.minimum
     is_limit = test.strength != 0
@@ -131,7 +131,7 @@ def _whole(model: Model, indices: list[int]) -> list[int]:
 
 def _form(
     line: Line, here: Prediction, counts: Floats, slopes: Floats, prior: Floats, n_targets: int, power: float
-) -> Form:
+) -> Surrogate:
     model, variance = here.model, local_variance(here)
     is_free = np.isinf(variance)
     if len(model.parameters.local_bins):
@@ -139,7 +139,7 @@ def _form(
         variance = np.fmax(variance, (variance == 0) * _cancelled_variance(here))
     totals = [counts, here.expected, np.where(is_free, 0.0, variance), is_free, *_shapefactors(here)]
     slopes, prior = _reduced(slopes, prior, n_targets)
-    form = Form(line.running(np.array(totals)), line.running(slopes), prior, n_targets, power)
+    form = Surrogate(line.running(np.array(totals)), line.running(slopes), prior, n_targets, power)
     sizes = np.abs(counts) + np.abs(here.expected) + np.where(is_free, 0.0, variance)
     scale = np.square(slopes) @ np.divide(1.0, sizes, out=np.zeros_like(sizes), where=sizes > 1e-30)
     return form._replace(prior=prior + RIDGE * scale + 1e-30)

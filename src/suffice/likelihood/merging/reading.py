@@ -1,4 +1,4 @@
-"""From what a user passes as a model to its `Source`."""
+"""From what a user passes as a model to its `ModelSource`."""
 
 import os
 from collections.abc import Mapping
@@ -9,7 +9,7 @@ import numpy as np
 
 from suffice.core.errors import InputError
 from suffice.likelihood.datacards.source import Datacard
-from suffice.likelihood.merging.sources import Source, TemplateSource
+from suffice.likelihood.merging.sources import ModelSource, TemplateSource
 from suffice.likelihood.results import Categories
 from suffice.likelihood.templates import Templates
 from suffice.likelihood.workspaces.source import Workspace, read_bytes, read_json
@@ -21,8 +21,8 @@ def read_model(
     patch: Any = None,
     patch_name: str | None = None,
     measurement: str | None = None,
-) -> Source:
-    if isinstance(model, Source):
+) -> ModelSource:
+    if isinstance(model, ModelSource):
         return model
     is_path = isinstance(model, str | os.PathLike)
     content = read_bytes(model) if is_path else b""
@@ -45,7 +45,7 @@ def read_model(
     return TemplateSource(model if isinstance(model, Templates) else model.templates)
 
 
-def read_firsts(path: Path, source: Source) -> Any:
+def read_firsts(path: Path, source: ModelSource) -> Any:
     """Read a merge from what `suffice rebin --json` printed, if that was of the same bins as `source` has."""
     saved = read_json(path)
     try:

@@ -17,10 +17,10 @@ from suffice.core.files import PathLike
 from suffice.display.summary import Result, Summary, plain
 from suffice.likelihood.datacards.source import Datacard
 from suffice.likelihood.figures import Figures, HasFigures
-from suffice.likelihood.merging.choice import Choice, Chooser, Curve, worsening
+from suffice.likelihood.merging.choice import Chooser, ChosenBins, SensitivityCurve, worsening
 from suffice.likelihood.merging.comparison import FIGURE_TITLES, Comparison
 from suffice.likelihood.merging.reading import read_model
-from suffice.likelihood.merging.sources import Source, TemplateSource
+from suffice.likelihood.merging.sources import ModelSource, TemplateSource
 from suffice.likelihood.templates import Templates
 from suffice.likelihood.workspaces.source import Workspace
 
@@ -64,16 +64,16 @@ class Rebinned(HasFigures, Result):
     array([3., 7.])
     """
 
-    _original: Source
-    _choice: Choice
+    _original: ModelSource
+    _choice: ChosenBins
     _chooser: Chooser | None
     _inputs: tuple[Path, ...] = ()  # of the model whose merge this one follows
 
     @classmethod
-    def given(cls, source: Source, firsts: Any) -> "Rebinned":
+    def given(cls, source: ModelSource, firsts: Any) -> "Rebinned":
         """Merge a model as `firsts` says."""
         checked = _checked(firsts, source)
-        return cls(source, Choice(checked, source.merged(checked), None, {}, ()), None)
+        return cls(source, ChosenBins(checked, source.merged(checked), None, {}, ()), None)
 
     @property
     def firsts(self) -> dict[str, list[int]]:
@@ -123,7 +123,7 @@ class Rebinned(HasFigures, Result):
         return source.templates if isinstance(source, TemplateSource) else None
 
     @cached_property
-    def curve(self) -> Curve:
+    def curve(self) -> SensitivityCurve:
         """The search's estimate of each figure against the number of bins."""
         return (self._chooser or Chooser(self._original, Floors())).curve()
 
@@ -213,7 +213,7 @@ class Rebinned(HasFigures, Result):
         }
 
 
-def _checked(firsts: Any, source: Source) -> dict[str, list[int]]:
+def _checked(firsts: Any, source: ModelSource) -> dict[str, list[int]]:
     if not isinstance(firsts, Mapping) or set(firsts) != set(source.sizes):
         given = f", and has {listing(firsts)}" if isinstance(firsts, Mapping) else ""
         raise InputError(

@@ -9,7 +9,7 @@ from scipy.special import softmax
 from suffice.binning.floors import Floors
 from suffice.core import progress
 from suffice.core.arrays import Floats, Positions
-from suffice.likelihood.merging.forms import Form, Profile
+from suffice.likelihood.merging.forms import Profile, Surrogate
 from suffice.likelihood.merging.line import Line
 
 GAIN = 1e-6  # in the logarithm of a figure, that a move must bring
@@ -46,10 +46,10 @@ class Descent(NamedTuple):
     losses: Floats
 
 
-class Search:
+class MergeSearch:
     """With `worst`, the figure that has lost most since `reference` counts. Otherwise their mean does."""
 
-    def __init__(self, line: Line, forms: Sequence[Form], floors: Floors | None, worst: bool) -> None:
+    def __init__(self, line: Line, forms: Sequence[Surrogate], floors: Floors | None, worst: bool) -> None:
         self.line, self.forms, self.floors, self.worst = line, forms, floors, worst
         self.reference = np.zeros(1)
         self.reference = self.binning(line.finest).losses

@@ -19,7 +19,7 @@ from suffice.likelihood.model import Model, side_by_side
 from suffice.likelihood.templates import Templates
 
 
-class Source(ABC):
+class ModelSource(ABC):
     """A model in the form that its user has."""
 
     paths: tuple[Path, ...] = ()  # the files that it was read from
@@ -88,7 +88,7 @@ class Source(ABC):
         return model.at(model.point()).expected - background, background, variance
 
 
-class TemplateSource(Source):
+class TemplateSource(ModelSource):
     def __init__(self, templates: Templates) -> None:
         self.templates = templates
         for name, bins in templates.slices.items():

@@ -12,13 +12,13 @@ from typing import Any, Self
 from suffice.core.errors import InputError, listing, require
 from suffice.core.files import PathLike, atomic_path
 from suffice.likelihood.figures import AsimovFigures
-from suffice.likelihood.merging.sources import Source
+from suffice.likelihood.merging.sources import ModelSource
 from suffice.likelihood.workspaces.checks import check
 from suffice.likelihood.workspaces.merging import merged
 from suffice.likelihood.workspaces.model import Spec, per_bin_modifiers, to_model
 
 
-class Workspace(Source):
+class Workspace(ModelSource):
     def __init__(self, spec: Spec, measurement: int = 0, paths: tuple[Path, ...] = ()) -> None:
         self.spec, self.measurement, self.paths = spec, measurement, paths
 
