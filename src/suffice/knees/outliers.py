@@ -60,11 +60,9 @@ def _by_scatter(x: Floats, y: Floats, starts: Indices) -> Outliers:
             )
             kept = np.flatnonzero(~wild)
         if kept.size >= FEWEST_POINTS:
-            # Where points inside the curve leap as far, a leap at an end is just another outlier.
-            wildest = rough[wild[1:-1]].max(initial=0)
             for order, end in ((kept, slice(None)), (kept[::-1], slice(None, None, -1))):
                 local = max(sd, MAD_TO_SD * median(rough[end][2:13]))
-                wild[order[0]], leap[order[0]] = _lone_end(places[order], centres[order], local, wildest)
+                wild[order[0]], leap[order[0]] = _lone_end(places[order], centres[order], local)
         # Repeats that agree with each other vouch for their value.
         wild &= counts < 3
     if starts.size == x.size:
@@ -103,8 +101,7 @@ def _spikes(x: Floats, y: Floats, rough: Floats, sd: float) -> Mask:
         for near, far, other, side in ((before, earlier, later, 1), (after, later, earlier, -1)):
             # Near an end, one line has no slope of its own, and takes the other's.
             far = np.where((far >= 0) & (far < run.size), far, other).clip(0, run.size - 1)
-            # The lever is capped, because two close points say little about a distant one.
-            miss = side * (rise[near] - rise[far] * np.minimum(run[near] / run[far], 3))
+            miss = side * (rise[near] - rise[far] * run[near] / run[far])
             excess = np.minimum(excess, sign * miss)
         suspect = excess > far_out * sd
         if suspect.any():
@@ -142,7 +139,7 @@ def _drop_outs(y: Floats, sd: float) -> Indices:
     return np.array(apart if are_drop_outs else [], np.intp)
 
 
-def _lone_end(x: Floats, y: Floats, sd: float, wildest: float) -> tuple[bool, bool]:
+def _lone_end(x: Floats, y: Floats, sd: float) -> tuple[bool, bool]:
     """Say whether the first point leaves the curve on its own, and whether that is a leap along the trend."""
     xs, ys = x[:6].tolist(), y[:6].tolist()
 
@@ -154,7 +151,7 @@ def _lone_end(x: Floats, y: Floats, sd: float, wildest: float) -> tuple[bool, bo
 
     # The first two points may be the short side of a step, and share the slope of the others.
     beside = (ys[0] - ys[1] - (xs[0] - xs[1]) * (ys[5] - ys[2]) / (xs[5] - xs[2])) / 2**0.5
-    jump = min(miss(0, 2), miss(0, 4), beside, key=abs)
+    jump = min(miss(0, 2), beside, key=abs)
     if abs(jump) <= priors.WILD * 2**0.5 * sd:
         return False, False
     spread = float(np.ptp(y[1:]))
@@ -171,9 +168,7 @@ def _lone_end(x: Floats, y: Floats, sd: float, wildest: float) -> tuple[bool, bo
         along_trend and (supported or slopes[0] < 2 * slopes[1:].max())
     ):
         return False, False
-    return True, bool(
-        along_trend and abs(ys[0] - ys[1]) > max(priors.LEAP * spread, priors.WILD**2 * sd, 2 * wildest)
-    )
+    return True, bool(along_trend and abs(ys[0] - ys[1]) > priors.LEAP * spread)
 
 
 def _stray_repeats(distance: Floats, starts: Indices, counts: Indices, floor: float) -> Mask:
