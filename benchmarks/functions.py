@@ -132,8 +132,8 @@ def promises():
     scores, weights = table("spectrum", 10_000_000, 4)
     rule = sf.fit_quantizer(scores[:100_000], n_bins=16).quantizer
     show(
-        "predict_scores on 10,000,000 × 4, 16 bins, in copies of the array",
-        seconds(partial(rule.predict_scores, scores))[0] / seconds(scores.copy)[0],
+        "assign on 10,000,000 × 4, 16 bins, in copies of the array",
+        seconds(partial(rule.assign, scores))[0] / seconds(scores.copy)[0],
     )
     extra = peak_mib(partial(sf.optimize_partition, scores, weights=weights, n_bins=16))
     show(

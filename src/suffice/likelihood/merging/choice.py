@@ -39,7 +39,7 @@ class SensitivityCurve(NamedTuple):
     losses: Mapping[str, Floats]  # by figure: by what share it is worse than the unmerged one
 
 
-class Binning(NamedTuple):
+class ProposedBins(NamedTuple):
     points: Positions
     firsts: Firsts
     source: ModelSource
@@ -127,8 +127,8 @@ class Chooser:
         return SensitivityCurve(np.array([self.line.count(points) for points in binnings]), columns)
 
     def _fewest_within(
-        self, best: Binning, objectives: Sequence[Objective], reference: Floats, slack: float
-    ) -> Binning:
+        self, best: ProposedBins, objectives: Sequence[Objective], reference: Floats, slack: float
+    ) -> ProposedBins:
         """Guess counts from the search's estimates, which each full fit recalibrates."""
         assert self._path is not None
         search, descent = self._path
@@ -175,7 +175,7 @@ class Chooser:
             start, search.reference = finest.points, finest.losses
         return search, search.descent(start, 0, careful=most)
 
-    def _floored(self, count: int, objectives: Sequence[Objective]) -> tuple[Binning, dict[str, float]]:
+    def _floored(self, count: int, objectives: Sequence[Objective]) -> tuple[ProposedBins, dict[str, float]]:
         """Return the best binning that meets the floors, and what they cost."""
         free = self._best(count, objectives, Floors())
         if count == self.most_bins or not self.floors or not self._breaks_floors(free.points).any():
@@ -183,7 +183,7 @@ class Chooser:
         floored = self._best(count, objectives, self.floors)
         return floored, worsening(floored.source.figures, free.source.figures)
 
-    def _best(self, count: int, objectives: Sequence[Objective], floors: Floors) -> Binning:
+    def _best(self, count: int, objectives: Sequence[Objective], floors: Floors) -> ProposedBins:
         """The stand-ins for a significance and a limit are approximate, so the error's bins compete too."""
         if count == self.most_bins:
             return self._candidate(self.line.finest)
@@ -207,22 +207,22 @@ class Chooser:
         descent = search.descent(start, count, careful=2 * count)
         return search.filled(search.best(descent, count).points, count)
 
-    def _candidate(self, points: Positions) -> Binning:
+    def _candidate(self, points: Positions) -> ProposedBins:
         firsts = self.line.firsts(points)
         is_unmerged = len(points) > self.line.size
-        return Binning(points, firsts, self.source if is_unmerged else self.source.merged(firsts))
+        return ProposedBins(points, firsts, self.source if is_unmerged else self.source.merged(firsts))
 
     def _breaks_floors(self, points: Positions) -> Flags:
         """Say which bins have too little background, and could be merged."""
         line, starts, stops = self.line, points[:-1], points[1:]
         return ~line.meets(self.floors, starts, stops) & ~(line.is_fixed[starts] & line.is_fixed[stops])
 
-    def _floors_bind(self, candidate: Binning) -> bool:
+    def _floors_bind(self, candidate: ProposedBins) -> bool:
         """Whether some bin has a background, but too little."""
         points = candidate.points
         return bool((self._breaks_floors(points) & self.line.meets(Floors(), points[:-1], points[1:])).any())
 
-    def _short_channels(self, chosen: Binning) -> tuple[str, ...]:
+    def _short_channels(self, chosen: ProposedBins) -> tuple[str, ...]:
         """A channel that is kept, or has too little background in all, breaks the floors."""
         enough = self.floors.met(*chosen.source.yields[1:])
         short = [name for name, bins in chosen.source.slices.items() if not enough[bins].all()]
