@@ -17,7 +17,7 @@ DAY = np.timedelta64(1, "D")
 
 
 @dataclass(frozen=True)
-class Column:
+class Coordinate:
     """One input as given and as floats, with NaN for what is missing. Times are days since the earliest."""
 
     name: str
@@ -29,16 +29,16 @@ class Column:
     def is_time(self) -> bool:
         return self.epoch is not None
 
-    def take(self, rows: Indices) -> "Column":
-        return Column(self.name, self.given[rows], self.numbers[rows], self.epoch)
+    def take(self, rows: Indices) -> "Coordinate":
+        return Coordinate(self.name, self.given[rows], self.numbers[rows], self.epoch)
 
 
 @dataclass(frozen=True)
 class Readings:
     """The caller's columns, row by row. `sigma` holds the known errors of y."""
 
-    x: Column
-    y: Column
+    x: Coordinate
+    y: Coordinate
     sigma: Floats | None = None
 
     def take(self, rows: Indices) -> "Readings":
@@ -110,12 +110,12 @@ class UnitCurve:
         return self.sample(position) if self.is_discrete else float(self.x_scale.value(position))
 
 
-def read_columns(x: Any, y: Any, names: tuple[str, str] = ("x", "y")) -> tuple[Column, Column]:
+def read_columns(x: Any, y: Any, names: tuple[str, str] = ("x", "y")) -> tuple[Coordinate, Coordinate]:
     """Read x and y, or y alone against its own index or else its positions 0, 1, 2 and so on."""
     if y is None:
         values = read_column(x, names[1])
         positions = np.arange(values.numbers.size)
-        first = own_index(x, values) or Column("position", positions, positions.astype(float))
+        first = own_index(x, values) or Coordinate("position", positions, positions.astype(float))
     else:
         first = read_column(x, names[0])
         values = read_column(y, names[1])
@@ -129,7 +129,7 @@ def read_columns(x: Any, y: Any, names: tuple[str, str] = ("x", "y")) -> tuple[C
     return first, values
 
 
-def own_index(series: Any, values: Column) -> Column | None:
+def own_index(series: Any, values: Coordinate) -> Coordinate | None:
     """Return a pandas Series' index, if it holds x values and not mere labels of rows."""
     index: Any = getattr(series, "index", None)
     if not hasattr(index, "is_monotonic_increasing"):
@@ -173,7 +173,7 @@ def finite_pair(x: Any, y: Any, names: tuple[str, str]) -> tuple[Floats, Floats]
     return first.numbers, second.numbers
 
 
-def usable_rows(x: Column, y: Column) -> Indices:
+def usable_rows(x: Coordinate, y: Coordinate) -> Indices:
     """Return the rows where both values are finite, in order of x, and of y among repeats."""
     rows = np.flatnonzero(np.isfinite(x.numbers) & np.isfinite(y.numbers))
     rows = rows[np.argsort(x.numbers[rows], kind="stable")]
@@ -221,7 +221,7 @@ def run_lengths(starts: Indices, size: int) -> Indices:
     return np.asarray(np.concatenate([starts[1:], [size]]) - starts)
 
 
-def _scaled(column: Column, rows: Indices, name: str, log: bool) -> tuple[Floats, UnitScale]:
+def _scaled(column: Coordinate, rows: Indices, name: str, log: bool) -> tuple[Floats, UnitScale]:
     values = column.numbers[rows]
     if log:
         if column.is_time:
@@ -242,7 +242,7 @@ def _scaled(column: Column, rows: Indices, name: str, log: bool) -> tuple[Floats
     return (values - low) / (high - low), UnitScale(low, high - low, log)
 
 
-def read_column(data: Any, name: str) -> Column:
+def read_column(data: Any, name: str) -> Coordinate:
     if hasattr(data, "__len__") and getattr(data, "ndim", 1) != 0:
         check_length(name, len(data))
     is_plain = type(data) is np.ndarray and data.ndim == 1 and data.dtype.kind in "iuf"
@@ -262,7 +262,7 @@ def read_column(data: Any, name: str) -> Column:
         np.array(data).ravel() if epoch is not None else numbers if values.dtype == float else values.copy()
     )
     label = getattr(data, "name", None)
-    return Column(label if isinstance(label, str) and label else name, given, numbers, epoch)
+    return Coordinate(label if isinstance(label, str) and label else name, given, numbers, epoch)
 
 
 def _days(times: NDArray[Any]) -> tuple[Floats, Any]:
