@@ -1,12 +1,12 @@
 import base64
 import shlex
 from html.parser import HTMLParser
-from importlib.metadata import version
 
 import numpy as np
 import pytest
 
 import suffice
+from suffice import __version__
 from suffice.cli import run
 from suffice.display.pages import write_report
 from suffice.display.summary import Grid, Summary
@@ -43,7 +43,7 @@ def test_a_page_is_in_order_keeps_names_as_text_and_needs_nothing_else(tmp_path)
         page.texts.index(f"{part} {HOSTILE}") for part in ("verdict", "plot", "fact", "table", "warning")
     ]
     assert order == sorted(order) and order[-1] < page.texts.index("How to reproduce")
-    assert shlex.split(page.texts[-1]) == command and version("suffice") in page.texts[-2]
+    assert shlex.split(page.texts[-1]) == command and __version__ in page.texts[-2]
     assert "script" not in page.tags
     assert all(address.startswith(("data:", "#")) for address in page.addresses)
     assert "url(" not in page.source and "@import" not in page.source

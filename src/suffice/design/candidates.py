@@ -22,7 +22,9 @@ from suffice.rules.edges import EdgeRule
 
 QUANTILES, EQUAL_WIDTHS, TRANSFORMATION_D = BASELINES = "quantiles", "equal widths", "transformation D"
 BLEND = 0.3  # of the labelled yields
-FEW_NUISANCES, ROUNDS = 8, 4
+FEW_NUISANCES = 8  # that the full search takes on all events
+FEW_IN_A_TRIAL = 4  # and in each of the many trials
+ROUNDS = 4
 SETTLED = 0.002  # a change in the log variance, below which further rounds gain nothing
 RIDGE = 1e-9  # so that redundant nuisances do no harm
 
@@ -114,10 +116,10 @@ def list_candidates(
 def _edges(blend: float, strength: float, floors: Floors, sums: Sums, n_bins: int) -> Labels:
     cells = sums.cells(blend, strength)
     n_signals = len(sums.labelled.signals)
-    if sums.is_whole and cells.derivatives.shape[1] <= n_signals + FEW_NUISANCES:
+    if cells.derivatives.shape[1] <= n_signals + (FEW_NUISANCES if sums.is_whole else FEW_IN_A_TRIAL):
         return _intervals(cells, sums.grid, n_bins, floors)
-    # The full search is too slow for trials, and for many nuisances. Those drop out once the way that they
-    # follow the signals is fixed, so that way and the bins are found in turn, which comes within about 1%.
+    # The full search slows with every nuisance. They drop out of it once the way that they follow the signals
+    # is fixed, so that way and the bins are found in turn, which usually comes within about 1%.
     # Half steps keep the two from oscillating.
     places = np.arange(len(cells.weights))
     covariance = _covariance(cells, (places * 2 * n_bins // len(places)).astype(np.int32))
