@@ -8,6 +8,7 @@ from design_helpers import error, quickly, sums
 
 import suffice as sf
 from suffice.design.score import _solve
+from suffice.samples import collisions
 
 
 def world(n_rows, seed):
@@ -163,3 +164,16 @@ def test_a_shift_that_a_selection_would_miss_is_refused(masses, tmp_path):
     table = sf.open_table(tmp_path / "all.parquet", where="mass > 110")
     with pytest.raises(sf.InputError, match="the selection or another feature is computed from it"):
         quickly(table, variations={"a": (sf.Shifted({"mass": "up"}), None)})
+
+
+def test_many_weak_variations_do_not_keep_the_bins_from_measuring_floating_backgrounds():
+    events = collisions()
+    weights, momentum = events["weight"], events["momentum"] / events["momentum"].std()
+    few = {"energy": tuple(sf.Shifted({"mass": factor * events["mass"]}) for factor in (1.03, 0.97))}
+    ripples = {f"ripple {j}": 0.01 * np.sin(j * momentum / 2) for j in range(1, 9)}
+    many = few | {name: (weights * (1 + size), weights * (1 - size)) for name, size in ripples.items()}
+    plain, crowded = (
+        sf.design_categories(events, "process", signal="signal", weights="weight", n_bins=6, variations=given)
+        for given in (few, many)
+    )
+    assert crowded.templates.sigma < 1.15 * plain.templates.sigma

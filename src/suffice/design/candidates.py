@@ -119,28 +119,33 @@ def _edges(blend: float, strength: float, floors: Floors, sums: Sums, n_bins: in
     if cells.derivatives.shape[1] <= n_signals + (FEW_NUISANCES if sums.is_whole else FEW_IN_A_TRIAL):
         return _intervals(cells, sums.grid, n_bins, floors)
     # The full search slows with every nuisance. They drop out of it once the way that they follow the signals
-    # is fixed, so that way and the bins are found in turn, which usually comes within about 1%.
-    # Half steps keep the two from oscillating.
+    # is fixed, so that way and the bins are found in turn. Half steps keep the two from oscillating.
+    # A few nuisances without a prior stay in, since only the bins can measure them.
+    prior = np.asarray(cells.prior)
+    free = n_signals + np.flatnonzero(prior.diagonal()[n_signals:] == 0)
+    searched = [*range(n_signals), *free[:FEW_IN_A_TRIAL].tolist()]
     places = np.arange(len(cells.weights))
-    covariance = _covariance(cells, (places * 2 * n_bins // len(places)).astype(np.int32))
-    following = covariance @ np.linalg.inv(covariance[:n_signals])
+    covariance = _covariance(cells, (places * 2 * n_bins // len(places)).astype(np.int32), searched)
+    following = covariance @ np.linalg.inv(covariance[searched])
     found: list[tuple[float, Labels]] = []
     for _ in range(ROUNDS):
-        efficient = replace(cells, derivatives=cells.derivatives @ following, prior=None, interest=None)
-        bins = _intervals(efficient, sums.grid, n_bins, floors)
-        covariance = _covariance(cells, bins)
-        found.append((np.linalg.slogdet(covariance[:n_signals])[1], bins))
+        fewer = replace(
+            cells, derivatives=cells.derivatives @ following, prior=following.T @ prior @ following
+        )
+        bins = _intervals(fewer, sums.grid, n_bins, floors)
+        covariance = _covariance(cells, bins, searched)
+        found.append((np.linalg.slogdet(covariance[:n_signals, :n_signals])[1], bins))
         if len(found) > 1 and abs(found[-1][0] - found[-2][0]) < SETTLED:
             break
-        following = (following + covariance @ np.linalg.inv(covariance[:n_signals])) / 2
+        following = (following + covariance @ np.linalg.inv(covariance[searched])) / 2
     return min(found, key=itemgetter(0))[1]
 
 
-def _covariance(cells: Cells, bins: Labels) -> Floats:
-    """Return that of all parameters with the signals, `[parameters, signals]`."""
+def _covariance(cells: Cells, bins: Labels, some: list[int]) -> Floats:
+    """Return that of all parameters with some of them, `[parameters, some]`."""
     information = _information(_added(cells, bins))
     information += np.diag(RIDGE * information.diagonal() + 1e-200)
-    return np.asarray(np.linalg.solve(information, np.eye(len(information), len(cells.interest or ()))))
+    return np.asarray(np.linalg.solve(information, np.eye(len(information))[:, some]))
 
 
 def _information(cells: Cells) -> Floats:
