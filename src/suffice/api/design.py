@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from suffice.api.running import running, warn
+from suffice.core.blas import one_blas_thread
 from suffice.core.checks import bin_count, whole_number
 from suffice.core.files import PathLike
 from suffice.design.design import Design
@@ -118,7 +119,7 @@ def design_categories(
         classifier is None,
         seed,
     )
-    with running(n_threads) as workers:
+    with one_blas_thread(), running(n_threads) as workers:
         design = make_design(read_events(given), request, workers)
     warn(design.warnings)
     return design
@@ -218,7 +219,7 @@ def run_analysis(
         unblind,
         options.get("seed", 0),
     )
-    with running(n_threads, scheduler) as workers:
+    with one_blas_thread(), running(n_threads, scheduler) as workers:
         simulation = open_ntuples(analysis, request.seed, scheduler is not None, request.classifier is None)
         if before:
             before(simulation.paths, analysis.priors)

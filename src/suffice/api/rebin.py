@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Literal
 
 from suffice.api.running import running, warn
+from suffice.core.blas import one_blas_thread
 from suffice.core.checks import bin_count, non_negative
 from suffice.core.errors import InputError, listing
 from suffice.likelihood.builder import MOST_BINS
@@ -87,7 +88,7 @@ def rebin(
         if count or goal or keep or min_weight or min_effective_rows:
             raise InputError("firsts settles the merge, so leave out n_bins, objective, keep and the floors.")
         return Rebinned.given(source, firsts)
-    with running(1):
+    with one_blas_thread(), running(1):
         chooser = Chooser(source, floors, _kept(keep, source))
         if count is None:
             choice = chooser.fewest(goal, slack)
@@ -162,7 +163,7 @@ def merge_histograms(
     count, goal = bin_count(n_bins, MOST_MERGED_BINS), check_objective(objective)
     floors, fine = background_floors(min_weight, min_effective_rows), FineBins(edges, flow)
     templates = read_templates(fine, histograms, signal, priors, variations, mc_error)
-    with running(1):
+    with one_blas_thread(), running(1):
         merged = merge(fine, templates, count, goal, floors, _share(tolerance))
     warn(merged.warnings)
     return merged

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from suffice.core import seeds
 from suffice.core.arrays import Floats, Labels
@@ -86,7 +87,7 @@ def train_estimator(
     model = ForeignModel(require("sklearn.base", "sklearn", PURPOSE).clone(estimator, safe=False), layout)
     weights = weights / weights.mean()
     # OpenMP's threads spin while they wait, which is ruinous on a shared machine.
-    with require("threadpoolctl", "sklearn", PURPOSE).threadpool_limits(1, "openmp"):
+    with threadpool_limits(1, "openmp"):
         if is_boosting(estimator):
             own = np.column_stack(
                 [_coarse(column, estimator.max_bins) for column in values.T[: layout.n_inputs]]

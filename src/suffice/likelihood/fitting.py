@@ -11,6 +11,7 @@ from scipy.linalg import cho_solve
 from scipy.linalg.lapack import dpotrf
 
 from suffice.core.arrays import Floats
+from suffice.core.blas import one_blas_thread
 from suffice.likelihood.interpolation import smooth_abs
 from suffice.likelihood.linear import information
 from suffice.likelihood.model import Flags, Model, Prediction
@@ -67,6 +68,7 @@ class Deviance:
         total += pulls @ parameters.precision
         return float(total) if np.isfinite(total) else math.inf
 
+    @one_blas_thread()
     def minimise(self, start: Floats, strength: float, bar: float = math.inf) -> Minimum:
         """Descend to the nearest minimum, unless it is plainly above `bar`."""
         point = start.clip(self.model.parameters.lower, self.model.parameters.upper)
@@ -74,6 +76,7 @@ class Deviance:
         with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
             return self._descend(self.model.at(point), bar)
 
+    @one_blas_thread()
     def lowest(self, found: Minimum, thorough: bool = True) -> Minimum:
         """Look for lower minima, which variations that move the same way up and down can make."""
         if not math.isfinite(found.deviance):
