@@ -94,13 +94,13 @@ class PlaneSearch:
             if stalls >= (PATIENCE if peak > -np.inf else 4 * PATIENCE):
                 return
 
-    def run(self, n_steps: int, last_stage: int = len(NUISANCE_WEIGHTS) - 1) -> None:
+    def run(self, n_steps: int) -> None:
         """Iterate, and when profiling go on to each further stage for as long as that gains."""
         if not self.coords.n_nuisance:
             self.iterate(n_steps)
             return
         step_work = self.state.rows.tiles.size * len(self.state.planes)
-        while self.stage <= last_stage:
+        while self.stage < len(NUISANCE_WEIGHTS):
             self.iterate(min(n_steps, STAGE_STEPS if step_work < DEAR_STEP else DEAR_STAGE_STEPS))
             if self.top.stage < self.stage:
                 return

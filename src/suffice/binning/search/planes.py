@@ -22,8 +22,9 @@ from suffice.core.workers import Workers
 
 SAMPLE_ROWS, ROWS_PER_BIN = 16_000, 400  # that the starts are compared on
 # Each start gets a short trial, and the best goes on. With many bins, all starts end about as well.
+# A profiled trial is a whole search, as the best start shows only once the nuisances have no weight.
 N_STARTS, MOST_BINS_TO_COMPARE = 3, 64
-TRIAL_STEPS, TRIAL_STAGE = 6, 1
+TRIAL_STEPS = 6
 MOST_STEPS, POLISH_STEPS = 60, 12
 
 
@@ -48,13 +49,14 @@ def search_planes(
 
         def try_out(planes: Singles) -> PlaneSearch:
             search = PlaneSearch(some, space, begin(planes, space), thinned, noise, workers)
-            search.run(TRIAL_STEPS, TRIAL_STAGE)
+            search.run(MOST_STEPS if coords.n_nuisance else TRIAL_STEPS)
             return search
 
         starts = starts or find_starts(rows, space, n_bins, seed, workers)
         trials = workers.map(try_out, starts, len(starts) * TRIAL_STEPS * n_bins * some.tiles.size)
         for search in sorted(trials, key=lambda trial: -trial.top.value):
-            search.run(MOST_STEPS)
+            if not coords.n_nuisance:
+                search.run(MOST_STEPS)
             if some is not rows and search.top is not NOTHING:
                 search = PlaneSearch(rows, space, search.top, floors, noise, workers)
                 search.iterate(POLISH_STEPS)
