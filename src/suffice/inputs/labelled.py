@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from suffice.binning.reports.assess import Labeller, given_labels
 from suffice.binning.reports.results import Fit
 from suffice.budget.choose import BinBudget
@@ -54,10 +56,13 @@ def open_labelled(
     elif isinstance(labels, str):
         raise InputError(f"labels is the name {labels!r}, but scores has no such column. Pass the numbers.")
     else:
-        dataset = open_scores(scores if table is None else table, weights, columns, beside=labels)
+        # Labels travel with the rows, unless those are plainly in memory.
+        beside = None if type(scores) is np.ndarray else labels
+        dataset = open_scores(scores if table is None else table, weights, columns, beside=beside)
     source = dataset.source
     if isinstance(source, MemorySource):
-        checked = _carried_labels(n_bins, source.whole)
+        given = source.features if dataset.n_features else labels
+        checked = as_labels(given, "labels", len(source.scores), n_bins)
         return Labelled(source, given_labels(checked), n_bins or int(checked.max()) + 1, dataset.roles)
     labeller = partial(_carried_labels, n_bins)
     n_bins = n_bins or max(source.map(partial(_highest_label, labeller), workers)) + 1
