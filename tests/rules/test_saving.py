@@ -101,9 +101,9 @@ def places(value, path=()):
 def check_repacked(rule, rows, tmp_path):
     """With a valid checksum, only the checks on content stand between a file and a crash."""
     junk = ["drop", None, "text", -1, 10**400, 1e300, 0.5, True, [], {}, [[1], [1, 2]], [0.0]]
-    refused, rng, everywhere = 0, np.random.default_rng(0), list(places(rule.to_dict()))[1:]
+    refused, rng, everywhere = 0, np.random.default_rng(0), list(places(rule.to_entries()))[1:]
     for _ in range(400):
-        content = parent = copy.deepcopy(rule.to_dict())
+        content = parent = copy.deepcopy(rule.to_entries())
         *path, last = everywhere[rng.integers(len(everywhere))]
         for key in path:
             parent = parent[key]

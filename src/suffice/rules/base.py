@@ -276,6 +276,11 @@ class Rule(_Keywords, Result):
         raise InputError(f"A rule of the kind {self.kind!r} has no one bin to return.")
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the saved entries, with the inputs' names and number beside them."""
+        names = None if self.names is None else list(self.names)
+        return {**self.to_entries(), "names": names, "n_features": self.n_columns}
+
+    def to_entries(self) -> dict[str, Any]:
         """Return the rule as it is saved."""
         shared = saved.shared_entries(self.names, self.types, self.definitions, self.selection)
         return {"kind": self.kind, **shared, **self.content()}
@@ -288,7 +293,7 @@ class Rule(_Keywords, Result):
 
     def save(self, path: PathLike, *, inputs: Iterable[PathLike] = ()) -> None:
         """Write the rule as JSON, under exactly this name, which must not be one of `inputs`."""
-        saved.save_document(path, self.to_dict(), inputs)
+        saved.save_document(path, self.to_entries(), inputs)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:

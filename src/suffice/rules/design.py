@@ -46,7 +46,7 @@ class ChannelBins:
         return int(self.groups.max()) + 1
 
     def content(self) -> dict[str, Any]:
-        return {"cells": self.cells and self.cells.to_dict(), "groups": self.groups.tolist()}
+        return {"cells": self.cells and self.cells.to_entries(), "groups": self.groups.tolist()}
 
     @classmethod
     def from_entries(cls, cells: Any, groups: Any) -> Self:
